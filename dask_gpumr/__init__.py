@@ -1,0 +1,1 @@
+"""GPU MapReduce for Dask."""

@@ -1,0 +1,1 @@
+"""Python functions to C++: capture, typed IR, text."""

@@ -1,0 +1,50 @@
+"""The static types of compiled code."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+
+class Type(ABC):
+    """A Python type that C++ can hold. ``str(type)`` is its name for users."""
+
+    @property
+    @abstractmethod
+    def cpp(self) -> str:
+        """The name of the C++ type."""
+
+
+@dataclass(frozen=True)
+class Scalar(Type):
+    """Instances of exactly one built-in class."""
+
+    python: type
+    cpp_name: str
+
+    @property
+    def cpp(self) -> str:
+        return self.cpp_name
+
+    def __str__(self) -> str:
+        return "None" if self == NONE else self.python.__name__
+
+
+@dataclass(frozen=True)
+class TupleOf(Type):
+    items: tuple[Type, ...]
+
+    @property
+    def cpp(self) -> str:
+        return f"Tuple<{', '.join(item.cpp for item in self.items)}>"
+
+    def __str__(self) -> str:
+        return f"tuple[{', '.join(map(str, self.items))}]"
+
+
+NONE = Scalar(type(None), "None")
+BOOL = Scalar(bool, "bool")
+INT = Scalar(int, "i64")
+FLOAT = Scalar(float, "f64")
+STR = Scalar(str, "Str")
+BYTES = Scalar(bytes, "Bytes")

@@ -1,0 +1,1 @@
+"""One driver over three engines: cuda, cpu and python."""

@@ -1,0 +1,1 @@
+"""The cpu engine: the same C++, built by the host compiler."""

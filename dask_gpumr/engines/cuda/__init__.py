@@ -1,0 +1,1 @@
+"""The cuda engine: the kernel chain on a GPU, through CuPy."""

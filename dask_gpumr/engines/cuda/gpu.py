@@ -1,0 +1,77 @@
+"""What the cuda engine needs from a GPU. CuPy provides it, and so does the tests' emulator."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dask_gpumr.engines.device import Array, Memory
+
+
+@dataclass(frozen=True)
+class Limits:
+    multiprocessors: int
+    shared_bytes: int  # The most that one block may have.
+    memory_bytes: int
+    threads: int = 256  # In a block of a kernel that loops over `each`.
+
+
+class Stream(Protocol):
+    def synchronize(self) -> None: ...
+
+
+class GpuModule(ABC):
+    def __init__(self, gpu: Gpu) -> None:
+        self._gpu = gpu
+
+    def launch(
+        self, kernel: str, blocks: int, threads: int, *arguments: Array | None, shared: int = 0
+    ) -> None:
+        """Queue a kernel on this thread's stream, with ``shared`` bytes of dynamic memory."""
+        if blocks:
+            self._launch(kernel, blocks, threads, shared, self._gpu.words(arguments))
+
+    def each(self, kernel: str, count: int, *arguments: Array | int | None) -> None:
+        threads = self._gpu.limits.threads
+        self.launch(kernel, -(-count // threads), threads, count, *arguments)
+
+    @abstractmethod
+    def _launch(
+        self, kernel: str, blocks: int, threads: int, shared: int, words: list[int]
+    ) -> None: ...
+
+
+class Gpu(Memory):
+    """Operations are queued on the stream that the calling thread is ``using``."""
+
+    limits: Limits
+
+    def upload(self, array: NDArray[Any]) -> Array:
+        target = self.empty(array.shape, array.dtype)
+        self.send(target, np.ascontiguousarray(array))
+        return target
+
+    @abstractmethod
+    def send(self, target: Array, source: NDArray[Any]) -> None:
+        """Copy from the host. A pinned source is in use until the stream has caught up."""
+
+    @abstractmethod
+    def module(self, source: str, cache_dir: Path) -> GpuModule: ...
+
+    @abstractmethod
+    def pinned(self, size: int) -> NDArray[np.uint8]: ...
+
+    @abstractmethod
+    def new_stream(self) -> Stream: ...
+
+    @abstractmethod
+    def using(self, stream: Stream) -> AbstractContextManager[None]: ...
+
+    @abstractmethod
+    def used_bytes(self) -> int: ...
