@@ -16,8 +16,7 @@ from dask_gpumr.engines.cuda.gpu import Gpu, GpuModule, Limits
 from dask_gpumr.engines.cuda.toolchain import build_cubin
 from dask_gpumr.engines.device import Array
 
-_runtime = cupy.cuda.runtime
-_DEFAULT_SHARED_BYTES = 48 * 1024
+_driver = cupy.cuda.driver
 
 
 class CupyModule(GpuModule):
@@ -25,16 +24,21 @@ class CupyModule(GpuModule):
         super().__init__(gpu)
         self._module = cupy.cuda.Module()
         self._module.load(cubin.read_bytes())
-        self._functions: dict[tuple[str, int], Any] = {}
+        self._functions: dict[str, Any] = {}
 
-    def _launch(self, kernel: str, blocks: int, threads: int, shared: int, words: list[int]) -> None:
-        function = self._functions.get((kernel, shared))
+    def _launch(
+        self, kernel: str, blocks: int, threads: int, shared: int, words: list[int]
+    ) -> None:
+        function = self._functions.get(kernel)
         if function is None:
             function = self._module.get_function(kernel)
-            if shared > _DEFAULT_SHARED_BYTES // 2:
-                attribute = cupy.cuda.driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-                cupy.cuda.driver.funcSetAttribute(function.ptr, attribute, shared)
-            self._functions[kernel, shared] = function
+            # The limit belongs to the kernel, not to a launch, so it is raised once and for all.
+            static = _driver.funcGetAttribute(
+                _driver.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function.ptr
+            )
+            limit = _driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            _driver.funcSetAttribute(function.ptr, limit, self._gpu.limits.shared_bytes - static)
+            self._functions[kernel] = function
         function((blocks,), (threads,), tuple(words), shared_mem=shared)
 
 
