@@ -48,3 +48,19 @@ INT = Scalar(int, "i64")
 FLOAT = Scalar(float, "f64")
 STR = Scalar(str, "Str")
 BYTES = Scalar(bytes, "Bytes")
+RANGE = Scalar(range, "py::Range")
+
+
+@dataclass(frozen=True)
+class ListView(Type):
+    """A list that is never built, such as the result of ``split``. See ``sequence.cuh``."""
+
+    cpp_name: str
+    item: Type
+
+    @property
+    def cpp(self) -> str:
+        return self.cpp_name
+
+    def __str__(self) -> str:
+        return f"list[{self.item}]"

@@ -1,0 +1,14 @@
+// Everything that generated code calls, all in the namespace `py`.
+//
+// A function that can fail takes its result last, by reference, and returns false to give the
+// record up: where CPython would raise, and where the exact answer is out of reach.
+#pragma once
+#include "semantics/inexact.cuh"
+#include "semantics/math.cuh"
+#include "semantics/number.cuh"
+#include "semantics/numpy.cuh"
+#include "semantics/parse.cuh"
+#include "semantics/sequence.cuh"
+#include "semantics/split.cuh"
+#include "semantics/text.cuh"
+#include "semantics/tuple.cuh"

@@ -1,0 +1,219 @@
+"""Builds the IR, and follows the values of variables through its control flow.
+
+Code is lowered in the order in which Python would run it. A variable of the IR is assigned once,
+unless paths meet in it, so a value that has been read stays good for as long as it can be named.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NoReturn
+
+from dask_gpumr.compiler import ir, merging
+from dask_gpumr.compiler.arguments import Arguments
+from dask_gpumr.compiler.diagnostics import Refusal
+from dask_gpumr.compiler.types import BOOL, BYTES, INT, STR, ListView, Type
+from dask_gpumr.compiler.values import NOTHING, Value
+
+State = dict[Hashable, Value]
+Body = Callable[[], Value | None]
+
+_MOST_STATEMENTS = 20_000
+_RESULT = object()
+
+
+class Diverted(Exception):
+    """Control never gets to the code that would be lowered next."""
+
+
+@dataclass
+class _Edge:
+    """One way to get to a point where paths meet."""
+
+    state: State
+    tail: list[ir.Statement]
+    target: ir.Block | None = None
+
+
+class Builder:
+    def __init__(self) -> None:
+        #: Where statements are being added.
+        self.statements: list[ir.Statement] = []
+        #: What each variable, or slot of the compiler's own, holds on every path to this point.
+        self.state: State = {}
+        self.arguments = Arguments()
+        self.budget = ir.Variable(INT)
+        self.loop_depth = 0
+        self._frozen: State = {}
+        self._pending: list[_Edge] = []
+        self._size = 0
+
+    # Operations
+
+    def add(self, statement: ir.Statement) -> None:
+        self._size += 1
+        if self._size > _MOST_STATEMENTS:
+            raise Refusal("it is too large once its helpers are inlined", "use fewer nested calls")
+        self.statements.append(statement)
+
+    def call(self, function: str, result: Type, *operands: ir.Operand) -> ir.Variable:
+        variable = ir.Variable(result)
+        self.add(ir.Call(function, tuple(map(merging.checked, operands)), variable, False))
+        return variable
+
+    def attempt(self, function: str, result: Type, *operands: ir.Operand) -> ir.Variable:
+        """Call a function that may give the record up."""
+        variable = ir.Variable(result)
+        self.add(ir.Call(function, tuple(map(merging.checked, operands)), variable, True))
+        return variable
+
+    def insist(self, function: str, *operands: ir.Operand) -> None:
+        """Give the record up unless a function returns true."""
+        self.add(ir.Call(function, tuple(map(merging.checked, operands)), None, True))
+
+    def copy(self, operand: ir.Operand) -> ir.Variable:
+        variable = ir.Variable(operand.type)
+        self.add(ir.Assign(variable, merging.checked(operand)))
+        return variable
+
+    def spend(self, steps: ir.Operand) -> None:
+        self.add(ir.Spend(self.budget, steps))
+
+    def scan(self, *operands: ir.Operand) -> None:
+        """Pay for reading through text. Outside loops that is bounded already, and free."""
+        for operand in operands if self.loop_depth else ():
+            is_text = operand.type in (STR, BYTES) or isinstance(operand.type, ListView)
+            if is_text and not isinstance(operand, ir.Constant):
+                self.spend(self.call("py::weight", INT, operand))
+
+    def negation(self, condition: ir.Operand) -> ir.Operand:
+        if isinstance(condition, ir.Constant):
+            return ir.Constant(BOOL, not condition.value)
+        return self.call("py::is_false", BOOL, condition)
+
+    # Variables
+
+    def read(self, key: Hashable) -> Value | None:
+        return self._frozen.get(key) or self.state.get(key)
+
+    def freeze(self) -> State:
+        """What ``read`` gives now."""
+        return {**self.state, **self._frozen}
+
+    @contextmanager
+    def reading(self, frozen: State) -> Iterator[State]:
+        """Make ``read`` prefer earlier values. Gives those that it preferred until now."""
+        outer, self._frozen = self._frozen, frozen
+        try:
+            yield outer
+        finally:
+            self._frozen = outer
+
+    # Control flow
+
+    def give_up(self) -> NoReturn:
+        self.add(ir.GiveUp())
+        raise Diverted
+
+    def require(self, condition: ir.Operand) -> None:
+        self.fork(condition, lambda: None, self.give_up)
+
+    def fork(self, condition: ir.Operand, then: Body, otherwise: Body = lambda: None) -> Value:
+        if isinstance(condition, ir.Constant):
+            return (then() if condition.value else otherwise()) or NOTHING
+        branch = ir.If(condition)
+        self.add(branch)
+        state = self.state
+        edges = self._follow(then, branch.then, state)
+        return self._meet(edges + self._follow(otherwise, branch.otherwise, state))
+
+    def block(
+        self, body: Callable[[ir.Block], Value | None], block: ir.Block | None = None
+    ) -> Value:
+        """Lower code that may ``leave`` early. Gives its result, or the value that it left with."""
+        label = block or ir.Block()
+        self.add(label)
+        edges = self._follow(lambda: body(label), label.body, self.state)
+        edges += [edge for edge in self._pending if edge.target is label]
+        self._pending = [edge for edge in self._pending if edge.target is not label]
+        return self._meet(edges)
+
+    def leave(self, block: ir.Block, result: Value = NOTHING) -> NoReturn:
+        jump = ir.Leave(block)
+        self.add(jump)
+        self._pending.append(_Edge({**self.state, _RESULT: result}, jump.body, block))
+        raise Diverted
+
+    @property
+    def exits(self) -> int:
+        """How many times the blocks that are still open have been left."""
+        return len(self._pending)
+
+    def loop(self, body: Body) -> NoReturn:
+        """Repeat ``body``, which is lowered again until what it assumes holds on the way back."""
+        entry, header, exits = self.state, dict(self.state), self.exits
+        self.loop_depth += 1
+        while True:
+            del self._pending[exits:]
+            loop = ir.Loop()
+            ends = self._follow(body, loop.body, header)
+            if not ends or not _widen(header, entry, ends[0].state):
+                break
+        self.loop_depth -= 1
+
+        carried = [key for key in header if header[key] is not entry[key]]
+        for key in carried:
+            self.statements += merging.copies(header[key], entry[key])
+        for end in ends:
+            # All are read before any is written, for the sake of `a, b = b, a`.
+            staged = {key: merging.holder([header[key]]) for key in carried}
+            for key in carried:
+                end.tail += merging.copies(staged[key], end.state[key])
+            for key in carried:
+                end.tail += merging.copies(header[key], staged[key])
+        self.add(loop)
+        raise Diverted
+
+    def _follow(self, body: Body, statements: list[ir.Statement], state: State) -> list[_Edge]:
+        """Lower one path. Gives the edge at its end, unless control never gets there."""
+        outer, self.statements, self.state = self.statements, statements, dict(state)
+        try:
+            result = body() or NOTHING
+            return [_Edge({**self.state, _RESULT: result}, statements)]
+        except Diverted:
+            return []
+        finally:
+            self.statements = outer
+
+    def _meet(self, edges: list[_Edge]) -> Value:
+        if not edges:
+            raise Diverted
+        self.state = {}
+        for key, first in edges[0].state.items():
+            if not all(key in edge.state for edge in edges):
+                continue
+            values = [edge.state[key] for edge in edges]
+            if all(merging.is_same(first, value) for value in values):
+                self.state[key] = first
+                continue
+            self.state[key] = target = merging.holder(values)
+            for edge, value in zip(edges, values, strict=True):
+                edge.tail += merging.copies(target, value)
+        return self.state.pop(_RESULT)
+
+
+def _widen(header: State, entry: State, end: State) -> bool:
+    """Make a loop's header admit the state at its end. Says whether that changed anything."""
+    changed = False
+    for key, assumed in list(header.items()):
+        holds = merging.is_same if assumed is entry[key] else merging.fits
+        if key not in end:
+            del header[key]
+        elif not holds(assumed, end[key]):
+            header[key] = merging.holder([assumed, end[key]])
+        else:
+            continue
+        changed = True
+    return changed

@@ -1,0 +1,226 @@
+"""Comparisons, truth and ``in``."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dask_gpumr.compiler import ir
+from dask_gpumr.compiler.arithmetic import as_item, convert, number_of, numeric, promote
+from dask_gpumr.compiler.builder import Builder
+from dask_gpumr.compiler.diagnostics import Refusal
+from dask_gpumr.compiler.iteration import each
+from dask_gpumr.compiler.numeric_types import NUMPY_BOOL, Number
+from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, RANGE, STR, ListView
+from dask_gpumr.compiler.values import (
+    FALSE,
+    PLAIN_TYPES,
+    TRUE,
+    ZERO,
+    Items,
+    Stream,
+    Unusable,
+    Value,
+    constant,
+    type_of,
+    unsupported,
+    usable,
+)
+
+
+@dataclass(frozen=True)
+class Relation:
+    symbol: str
+    python: Callable[[Any, Any], Any]
+    cpp: str
+    swapped: bool = False
+
+
+EQUAL = Relation("==", operator.eq, "py::is_equal")
+UNEQUAL = Relation("!=", operator.ne, "py::is_unequal")
+LESS = Relation("<", operator.lt, "py::is_less")
+GREATER = Relation(">", operator.gt, "py::is_less", swapped=True)
+_RELATIONS: dict[type[ast.cmpop], Relation] = {
+    ast.Eq: EQUAL,
+    ast.NotEq: UNEQUAL,
+    ast.Lt: LESS,
+    ast.Gt: GREATER,
+    ast.LtE: Relation("<=", operator.le, "py::is_less_or_equal"),
+    ast.GtE: Relation(">=", operator.ge, "py::is_less_or_equal", swapped=True),
+}
+
+
+def compare(b: Builder, op: ast.cmpop, left: Value, right: Value) -> Value:
+    if isinstance(op, ast.In | ast.NotIn):
+        result = contains(b, right, left)
+    elif isinstance(op, ast.Is | ast.IsNot):
+        result = _identical(b, left, right)
+    else:
+        return relate(b, _RELATIONS[type(op)], left, right)
+    return b.negation(result) if isinstance(op, ast.NotIn | ast.IsNot) else result
+
+
+def truth(b: Builder, value: Value) -> ir.Operand:
+    """``bool(value)``."""
+    if isinstance(value, Unusable) and value.truth:
+        return value.truth
+    if isinstance(value, ir.Constant):
+        return constant(bool(value.value))
+    if isinstance(value, Items):
+        return constant(bool(value.items))
+    kind = type_of(usable(value))
+    if isinstance(kind, ListView) or kind == RANGE or (isinstance(value, Stream) and value.is_list):
+        return exists(b, value, lambda item: TRUE)
+    if isinstance(value, ir.Operand):
+        if kind == NONE:
+            return FALSE
+        if kind in (BOOL, NUMPY_BOOL):
+            return value if kind == BOOL else b.call("bool", BOOL, value)
+        if kind in (STR, BYTES):
+            return b.call("py::has_items", BOOL, value)
+        if number_of(value):
+            return truth(b, relate(b, UNEQUAL, value, ZERO))
+    raise unsupported("a test of truth", value)
+
+
+def exists(b: Builder, iterable: Value, test: Callable[[Value], ir.Operand]) -> ir.Operand:
+    """``any(map(test, iterable))``."""
+
+    def search(done: ir.Block) -> Value:
+        each(b, iterable, lambda item: b.fork(test(item), lambda: b.leave(done, TRUE)))
+        return FALSE
+
+    return truth(b, b.block(search))
+
+
+def relate(b: Builder, relation: Relation, left: Value, right: Value) -> Value:
+    is_equality = relation in (EQUAL, UNEQUAL)
+    if number_of(left) and number_of(right):
+        return _relate_numbers(b, relation, left, right)
+    if isinstance(left, Items) and isinstance(right, Items) and left.kind is right.kind is not set:
+        return _relate_items(b, relation, left.items, right.items)
+    if isinstance(left, ir.Operand) and isinstance(right, ir.Operand):
+        if left.type == right.type and left.type in (STR, BYTES):
+            b.scan(right)
+            if not is_equality:
+                return _apply(b, relation, b.call("::compare", INT, left, right), ZERO)
+            equal = b.call("::equal", BOOL, left, right)
+            return equal if relation is EQUAL else b.negation(equal)
+    if is_equality and _is_builtin(left) and _is_builtin(right):
+        both_none = type_of(left) == type_of(right) == NONE
+        return constant(both_none == (relation is EQUAL))
+    raise unsupported(f"`{relation.symbol}`", left, right)
+
+
+def _is_builtin(value: Value) -> bool:
+    """Whether it is unequal to whatever is not a number, a string or a container like itself."""
+    if isinstance(value, Items):
+        return value.kind is not set
+    number = number_of(value)
+    return not number.numpy if number else type_of(value) in PLAIN_TYPES.values()
+
+
+def _apply(b: Builder, relation: Relation, left: ir.Operand, right: ir.Operand) -> ir.Operand:
+    return b.call(relation.cpp, BOOL, *((right, left) if relation.swapped else (left, right)))
+
+
+def _relate_numbers(b: Builder, relation: Relation, left: Value, right: Value) -> Value:
+    if isinstance(left, ir.Constant) and isinstance(right, ir.Constant):
+        return constant(relation.python(left.value, right.value))
+    (x, first), (y, second) = numeric(left), numeric(right)
+    common = promote(first, second)
+    if common.inexact:
+        b.insist("py::is_settled", convert(b, x, common), convert(b, y, common))
+    if common.numpy and "f" in (first.dtype.kind, second.dtype.kind):
+        x, y = (convert(b, value, Number(common.dtype, numpy=True)) for value in (x, y))
+    else:
+        x, y = _widened(b, x, second), _widened(b, y, first)
+        if x.type != y.type:
+            x, y = b.call("py::order", FLOAT, x, y), constant(0.0)
+    result = _apply(b, relation, x, y)
+    return b.call("bool", NUMPY_BOOL, result) if common.numpy else result
+
+
+def _widened(b: Builder, value: ir.Operand, other: Number) -> ir.Operand:
+    """The same number in 64 bits, and in the other's type if that is sure to be exact."""
+    dtype = numeric(value)[1].dtype
+    is_small = isinstance(value, ir.Constant) and abs(value.value) <= 2**53
+    if dtype.kind == "f" or (is_small and other.dtype.kind == "f"):
+        return convert(b, value, FLOAT)
+    return value if dtype == "u8" else convert(b, value, INT)
+
+
+def _relate_items(
+    b: Builder, relation: Relation, left: Sequence[Value], right: Sequence[Value]
+) -> Value:
+    def decide(done: ir.Block) -> Value:
+        def settle(x: Value, y: Value) -> None:
+            def differ() -> None:
+                if relation in (EQUAL, UNEQUAL):
+                    b.leave(done, constant(relation is UNEQUAL))
+                b.leave(done, truth(b, relate(b, relation, x, y)))
+
+            b.fork(_matches(b, x, y), lambda: None, differ)
+
+        for pair in zip(left, right, strict=False):
+            settle(*pair)
+        return constant(relation.python(len(left), len(right)))
+
+    result = truth(b, b.block(decide))
+    if relation not in (EQUAL, UNEQUAL) and any(map(_holds_numpy, (*left, *right))):
+        return Unusable(Refusal("it is bool or numpy.bool", "wrap it in bool()"), result)
+    return result
+
+
+def _holds_numpy(value: Value) -> bool:
+    if isinstance(value, Items):
+        return any(map(_holds_numpy, value.items))
+    return bool((number := number_of(value)) and number.numpy)
+
+
+def _matches(b: Builder, left: Value, right: Value) -> ir.Operand:
+    """``left is right or left == right``, which is how containers compare their items."""
+    numbers = [number_of(value) for value in (left, right) if not isinstance(value, ir.Constant)]
+    if len(numbers) == 2 and all(number and number.dtype.kind == "f" for number in numbers):
+        b.insist("py::is_either_a_number", convert(b, left, FLOAT), convert(b, right, FLOAT))
+    elif any(isinstance(v, ir.Constant) and v.value != v.value for v in (left, right)):
+        b.give_up()
+    return truth(b, relate(b, EQUAL, left, right))
+
+
+def _identical(b: Builder, left: Value, right: Value) -> ir.Operand:
+    kinds = type_of(left), type_of(right)
+    if kinds == (BOOL, BOOL):
+        return truth(b, relate(b, EQUAL, left, right))
+    if NONE in kinds or BOOL in kinds:
+        return constant(kinds[0] == kinds[1])
+    raise Refusal("`is` is supported only with None, True and False", "compare with ==")
+
+
+def contains(b: Builder, container: Value, item: Value) -> ir.Operand:
+    if isinstance(container, ir.Operand) and isinstance(item, ir.Operand):
+        if container.type == item.type and item.type in (STR, BYTES):
+            b.scan(container)
+            return b.call("py::contains", BOOL, container, item)
+        if (container.type, item.type) == (RANGE, INT):
+            return b.call("py::contains", BOOL, container, item)
+    if type_of(container) in (STR, BYTES):
+        raise unsupported("`in`", item, container)
+    if isinstance(container, Items) and container.kind is set:
+        item = as_key(b, item)
+    # An array compares with == alone, so a NaN in it is no doubt; giving up is merely safe.
+    return exists(b, container, lambda candidate: _matches(b, item, candidate))
+
+
+def as_key(b: Builder, value: Value) -> Value:
+    """What a set goes by: hashes are those of Python's own numbers."""
+    if isinstance(value, Items) and value.kind is tuple:
+        return Items(tuple, tuple(as_key(b, item) for item in value.items))
+    if number_of(value):
+        return as_item(b, value)
+    if type_of(value) in PLAIN_TYPES.values():
+        return value
+    raise unsupported("hashing", value)

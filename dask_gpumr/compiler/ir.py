@@ -1,0 +1,119 @@
+"""The typed IR: flat operations on operands, inside structured control flow.
+
+Every call of a Python function has been inlined, and every tuple taken apart, by the time code is
+in this form.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from dask_gpumr.compiler.types import Type
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    type: Type
+
+
+@dataclass(frozen=True, eq=False)
+class Constant:
+    type: Type
+    value: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Argument:
+    """A captured value, held in the words of ``arguments`` from ``index`` on."""
+
+    type: Type
+    index: int
+
+
+@dataclass(frozen=True, eq=False)
+class Parameter:
+    """A parameter of the generated function."""
+
+    type: Type
+    name: str
+
+
+Operand = Variable | Constant | Argument | Parameter
+
+
+@dataclass(eq=False)
+class Assign:
+    target: Variable | Parameter
+    value: Operand
+
+
+@dataclass(eq=False)
+class Call:
+    """A call of a C++ function. A ``fallible`` one returns false to give the record up, and takes
+    any result as its last parameter."""
+
+    function: str
+    operands: tuple[Operand, ...]
+    result: Variable | None
+    fallible: bool
+
+
+@dataclass(eq=False)
+class If:
+    condition: Operand
+    then: list[Statement] = field(default_factory=list)
+    otherwise: list[Statement] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Block:
+    body: list[Statement] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Loop:
+    """Repeats until a ``Leave`` or a ``GiveUp``."""
+
+    body: list[Statement] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Leave:
+    """Runs ``body``, then goes to the end of an enclosing block."""
+
+    block: Block
+    body: list[Statement] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Spend:
+    """Takes steps from the budget, and gives up when that is spent."""
+
+    budget: Variable
+    steps: Operand
+
+
+class GiveUp:
+    """Hands the record to CPython."""
+
+
+Statement = Assign | Call | If | Block | Loop | Leave | Spend | GiveUp
+
+
+def walk(statements: list[Statement]) -> Iterator[Statement]:
+    for statement in statements:
+        yield statement
+        if isinstance(statement, If):
+            yield from walk(statement.then + statement.otherwise)
+        elif isinstance(statement, Block | Loop | Leave):
+            yield from walk(statement.body)
+
+
+def can_fail(statements: list[Statement]) -> bool:
+    """Whether the Python that these stand for can raise."""
+    return any(
+        isinstance(statement, GiveUp) or (isinstance(statement, Call) and statement.fallible)
+        for statement in walk(statements)
+    )

@@ -1,0 +1,62 @@
+"""Reads captured Python objects without running any of their code."""
+
+from __future__ import annotations
+
+import inspect
+import types
+from collections import namedtuple
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+from dask_gpumr.compiler.diagnostics import Refusal
+
+#: The most items in a captured tuple, list or set, each of which becomes its own operand.
+MOST_ITEMS = 256
+
+_PASSIVE_DESCRIPTORS = (
+    types.MemberDescriptorType,
+    type(vars(namedtuple("_", "field"))["field"]),
+    staticmethod,
+    classmethod,
+)
+
+
+def outer_variable(function: FunctionType, name: str) -> Any:
+    """The value of a closure variable, a global or a built-in."""
+    code = function.__code__
+    try:
+        if name in code.co_freevars:
+            return (function.__closure__ or ())[code.co_freevars.index(name)].cell_contents
+        if name in function.__globals__:
+            return function.__globals__[name]
+        return function.__builtins__[name]
+    except (KeyError, ValueError):
+        raise Refusal(f"the name {name!r} is not defined", "define it before the job") from None
+
+
+def defaults_of(function: FunctionType) -> dict[str, Any]:
+    code = function.__code__
+    names = reversed(code.co_varnames[: code.co_argcount])
+    positional = zip(names, reversed(function.__defaults__ or ()), strict=False)
+    return dict(positional) | (function.__kwdefaults__ or {})
+
+
+def attribute_of(owner: object, name: str) -> Any:
+    missing = Refusal(f"the {type(owner).__name__} has no attribute {name!r} that can be read")
+    if isinstance(owner, ModuleType):
+        if not hasattr(owner, name):
+            raise missing
+        return getattr(owner, name)
+    found = inspect.getattr_static(owner, name, missing)
+    if found is missing or isinstance(type(owner).__getattribute__, FunctionType):
+        raise missing
+    is_own = isinstance(owner, type) or getattr(owner, "__dict__", {}).get(name) is found
+    if isinstance(found, FunctionType | types.MethodDescriptorType) and is_own:
+        return found
+    if isinstance(found, FunctionType):
+        return MethodType(found, owner)
+    if not hasattr(type(found), "__get__"):
+        return found
+    if isinstance(found, _PASSIVE_DESCRIPTORS) and hasattr(owner, name):
+        return getattr(owner, name)
+    raise Refusal(f"{type(owner).__name__}.{name} is not supported")

@@ -1,0 +1,119 @@
+"""IR to C++ text. No name or string of the user's appears in it, other than as numbers."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Iterator
+
+from dask_gpumr.compiler import ir
+from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, STR
+
+
+def render(statements: list[ir.Statement]) -> str:
+    """The body of a function that returns whether it finished."""
+    renderer = _Renderer(statements)
+    body = list(renderer.block(statements))
+    # All is declared first, because a goto may not jump past a declaration.
+    lines = [*renderer.declarations(), *body, "return true;"]
+    return "\n".join(f"    {line}" for line in lines)
+
+
+def _indented(lines: Iterator[str]) -> Iterator[str]:
+    return (f"  {line}" for line in lines)
+
+
+class _Renderer:
+    def __init__(self, statements: list[ir.Statement]) -> None:
+        self._variables: dict[ir.Variable, str] = {}
+        self._literals: dict[bytes, str] = {}
+        self._labels: dict[ir.Block, str] = {}
+        for statement in ir.walk(statements):
+            if isinstance(statement, ir.Leave):
+                self._labels.setdefault(statement.block, f"end{len(self._labels)}")
+
+    def declarations(self) -> Iterator[str]:
+        for data, name in self._literals.items():
+            padded = data + bytes(8 - len(data) % 8)
+            words = ", ".join(hex(word) for (word,) in struct.iter_unpack("<Q", padded))
+            yield f"static const u64 {name}[] = {{{words}}};"
+        for variable, name in self._variables.items():
+            yield f"{variable.type.cpp} {name}{{}};"
+
+    def block(self, statements: list[ir.Statement]) -> Iterator[str]:
+        for statement in statements:
+            yield from self._statement(statement)
+
+    def _statement(self, statement: ir.Statement) -> Iterator[str]:
+        match statement:
+            case ir.Assign(target, value):
+                yield f"{self._operand(target)} = {self._operand(value)};"
+            case ir.Call():
+                yield self._call(statement)
+            case ir.If(condition, then, otherwise):
+                yield f"if ({self._operand(condition)}) {{"
+                yield from _indented(self.block(then))
+                if otherwise:
+                    yield "} else {"
+                    yield from _indented(self.block(otherwise))
+                yield "}"
+            case ir.Loop(body):
+                yield "for (;;) {"
+                yield from _indented(self.block(body))
+                yield "}"
+            case ir.Block(body):
+                yield from self.block(body)
+                if statement in self._labels:
+                    yield f"{self._labels[statement]}:;"
+            case ir.Leave(block, body):
+                yield from self.block(body)
+                yield f"goto {self._labels[block]};"
+            case ir.Spend(budget, steps):
+                yield f"if (({self._operand(budget)} -= {self._operand(steps)}) < 0) return false;"
+            case ir.GiveUp():
+                yield "return false;"
+
+    def _call(self, call: ir.Call) -> str:
+        operands = [self._operand(operand) for operand in call.operands]
+        results = [self._operand(call.result)] if call.result else []
+        if call.fallible:
+            return f"if (!{call.function}({', '.join(operands + results)})) return false;"
+        return " = ".join([*results, f"{call.function}({', '.join(operands)});"])
+
+    def _operand(self, operand: ir.Operand) -> str:
+        match operand:
+            case ir.Variable():
+                return self._variables.setdefault(operand, f"v{len(self._variables)}")
+            case ir.Parameter():
+                return operand.name
+            case ir.Argument():
+                return _argument(operand)
+            case ir.Constant():
+                return self._constant(operand)
+
+    def _constant(self, constant: ir.Constant) -> str:
+        value = constant.value
+        if constant.type == NONE:
+            return "None{}"
+        if constant.type == BOOL:
+            return "true" if value else "false"
+        if constant.type == INT:
+            return f"{value}ll" if value > -(2**63) else "py::lowest_int"
+        if constant.type == FLOAT:
+            bits = struct.pack(">d", value).hex()
+            return str(value.hex()) if math.isfinite(value) else f"from_bits(0x{bits}ull)"
+        data = value.encode() if constant.type == STR else value
+        name = self._literals.setdefault(data, f"text{len(self._literals)}")
+        return f"{constant.type.cpp}((const u8*){name}, {len(data)})"
+
+
+def _argument(argument: ir.Argument) -> str:
+    """The inverse of what ``arguments.py`` packs."""
+    kind = argument.type
+    first, second = f"arguments[{argument.index}]", f"arguments[{argument.index + 1}]"
+    if kind in (STR, BYTES) or kind.cpp.startswith("py::Array"):
+        size = "i32" if kind in (STR, BYTES) else "i64"
+        return f"{kind.cpp}{{(const u8*){first}, ({size}){second}}}"
+    return (
+        f"({kind.cpp})from_bits({first})" if kind.cpp in ("f32", "f64") else f"({kind.cpp}){first}"
+    )

@@ -1,0 +1,59 @@
+"""Names: the variables of each call, and the captured world beyond them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from dask_gpumr.compiler.builder import Builder
+from dask_gpumr.compiler.diagnostics import Refusal
+from dask_gpumr.compiler.values import Unusable, Value
+
+LEAKED = Unusable(
+    Refusal("it is assigned with := inside a comprehension", "use another name outside it")
+)
+
+
+class World(Protocol):
+    """What code can reach that is not its own."""
+
+    b: Builder
+    #: How many calls are being inlined.
+    depth: int
+
+    def attribute(self, owner: Value, name: str) -> Value: ...
+
+    def module(self, name: str) -> Value: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """The variables of one call or comprehension. Their values are in the builder's state."""
+
+    world: World
+    names: frozenset[str]
+    read_outer: Callable[[str], Value]
+    #: For a comprehension: the scope around it, and the names that it binds there with ``:=``.
+    around: Scope | None = None
+    leaked: frozenset[str] = frozenset()
+
+    @property
+    def b(self) -> Builder:
+        return self.world.b
+
+    def read(self, name: str) -> Value:
+        if name not in self.names:
+            return self.read_outer(name)
+        value = self.b.read((self, name))
+        if value is None:
+            raise Refusal("it may have no value here", "assign it before the branch or the loop")
+        return value
+
+    def write(self, name: str, value: Value) -> None:
+        self.b.state[self, name] = value
+        if self.around and name in self.leaked:
+            self.around.write(name, LEAKED)
+
+    def comprehension(self, targets: frozenset[str], leaked: frozenset[str]) -> Scope:
+        return Scope(self.world, targets | leaked, self.read, self, leaked)

@@ -1,0 +1,240 @@
+"""Length, indexing, slicing and unpacking."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from dask_gpumr.compiler import ir
+from dask_gpumr.compiler.arithmetic import ADD, as_index, binary
+from dask_gpumr.compiler.builder import Builder
+from dask_gpumr.compiler.comparison import EQUAL, LESS, relate, truth
+from dask_gpumr.compiler.diagnostics import Refusal
+from dask_gpumr.compiler.iteration import (
+    Slot,
+    advance,
+    count_items,
+    each,
+    item_type,
+    known_items,
+    read_field,
+)
+from dask_gpumr.compiler.numeric_types import ArrayOf, Row, Structured
+from dask_gpumr.compiler.types import BOOL, INT, NONE, RANGE, STR, ListView
+from dask_gpumr.compiler.values import (
+    UNSET,
+    ZERO,
+    Items,
+    Stream,
+    Value,
+    constant,
+    describe,
+    type_of,
+    unsupported,
+    usable,
+)
+
+END = constant(2**63 - 1)
+_LONGEST_UNROLLED = 64
+
+
+def is_list(value: Value) -> bool:
+    if isinstance(value, Items):
+        return value.kind is list
+    return value.is_list if isinstance(value, Stream) else isinstance(type_of(value), ListView)
+
+
+def length(b: Builder, value: Value) -> ir.Operand:
+    kind = type_of(value)
+    if isinstance(value, Items) and value.kind is not set:
+        return constant(len(value.items))
+    if isinstance(kind, Structured):
+        return constant(len(kind.dtype.names or ()))
+    if isinstance(kind, ArrayOf) and kind.length is not None:
+        return constant(kind.length)
+    if isinstance(value, ir.Operand) and item_type(value):
+        b.scan(value)
+        return b.call("py::length", INT, value)
+    if is_list(value):
+        return count_items(b, value)
+    raise unsupported("len()", value)
+
+
+def shape(b: Builder, array: ir.Operand) -> Value:
+    assert isinstance(array.type, ArrayOf)
+    sizes, item = [length(b, array)], array.type.item
+    while isinstance(item, Row):
+        sizes.append(constant(item.length))
+        item = item.item
+    return Items(tuple, tuple(sizes))
+
+
+def index(b: Builder, container: Value, key: Value) -> Value:
+    kind = type_of(container)
+    if isinstance(container, ir.Operand) and isinstance(kind, Structured):
+        return _field(b, container, key)
+    if isinstance(kind, ArrayOf) and isinstance(key, Items) and key.kind is tuple and key.items:
+        for part in key.items:
+            if not isinstance(type_of(container), ArrayOf) or isinstance(part, Items):
+                raise unsupported("indexing", container, part)
+            container = index(b, container, part)
+        return container
+    if kind == RANGE or (isinstance(kind, ArrayOf) and type_of(key) == BOOL):  # A bool is a mask.
+        raise unsupported("indexing", container, key)
+
+    if isinstance(container, ir.Operand) and (item := item_type(container)):
+        position = as_index(b, key)
+        if isinstance(kind, ListView) and isinstance(key, ir.Constant) and key.value >= 0:
+            return _piece(b, container, int(key.value))
+        b.scan(container)
+        return b.attempt("py::item_at", item, container, position)
+    if isinstance(container, Items) and container.kind is not set:
+        position = as_index(b, key)
+        if not isinstance(position, ir.Constant):
+            return _search(b, container, position)
+        if not -len(container.items) <= position.value < len(container.items):
+            b.give_up()
+        return container.items[int(position.value)]
+    if is_list(container):
+        return _search(b, container, as_index(b, key))
+    raise unsupported("indexing", container)
+
+
+def _field(b: Builder, record: ir.Operand, key: Value) -> Value:
+    assert isinstance(record.type, Structured)
+    names = record.type.dtype.names or ()
+    if not isinstance(key, ir.Constant) or key.type not in (STR, INT):
+        raise Refusal("a field must be chosen by a literal", "write its name or number in place")
+    if key.type == INT and not -len(names) <= key.value < len(names):
+        b.give_up()
+    return read_field(b, record, names[key.value] if key.type == INT else key.value)
+
+
+def _piece(b: Builder, pieces: ir.Operand, position: int) -> Value:
+    """``pieces[position]``, resuming from where the nearest earlier subscript stopped."""
+    passed = [
+        key[1]
+        for key in b.state
+        if isinstance(key, tuple) and key[0] is pieces and key[1] <= position
+    ]
+    cursor, skipped = pieces, position
+    if passed:
+        known = b.state[pieces, max(passed)]
+        assert isinstance(known, Items)
+        item, rest = known.items
+        assert isinstance(rest, ir.Operand)
+        if max(passed) == position:
+            return item
+        cursor, skipped = rest, position - max(passed) - 1
+    b.scan(cursor)
+    cursor = b.call("py::drop", pieces.type, cursor, constant(skipped))
+    found, item = advance(b, cursor)
+    b.require(found)
+    b.state[pieces, position] = Items(tuple, (item, cursor))
+    return item
+
+
+def _search(b: Builder, container: Value, position: ir.Operand) -> Value:
+    """Index by counting through the items."""
+    wanted = b.fork(
+        truth(b, relate(b, LESS, position, ZERO)),
+        lambda: binary(b, ADD, position, length(b, container)),
+        lambda: position,
+    )
+
+    def search(done: ir.Block) -> None:
+        count = Slot(b, ZERO)
+
+        def test(item: Value) -> None:
+            b.fork(truth(b, relate(b, EQUAL, count.count(), wanted)), lambda: b.leave(done, item))
+
+        each(b, container, test)
+        b.give_up()
+
+    return usable(b.block(search))
+
+
+def bound(b: Builder, value: Value, default: ir.Constant) -> ir.Operand:
+    return default if type_of(value) == NONE else as_index(b, value)
+
+
+def sliced(b: Builder, container: Value, lower: Value, upper: Value) -> Value:
+    start, stop = bound(b, lower, ZERO), bound(b, upper, END)
+    if isinstance(container, Items) and container.kind is not set:
+        if not (isinstance(start, ir.Constant) and isinstance(stop, ir.Constant)):
+            raise Refusal(f"a slice of a {container.kind.__name__} needs literal bounds")
+        return Items(container.kind, container.items[start.value : stop.value])
+    if not isinstance(container, ir.Operand) or not item_type(container) or container.type == RANGE:
+        raise unsupported("slicing", container)
+    kind = container.type
+    if isinstance(kind, ListView):
+        kind = ListView(f"py::Window<{kind.cpp}>", kind.item)
+    elif isinstance(kind, ArrayOf):
+        size = None
+        if kind.length and isinstance(start, ir.Constant) and isinstance(stop, ir.Constant):
+            size = len(range(kind.length)[start.value : stop.value])
+        kind = ArrayOf(kind.item, size)
+    b.scan(container)
+    return b.call("py::slice", kind, container, start, stop)
+
+
+def spread(b: Builder, value: Value) -> tuple[Value, ...]:
+    """The items of something whose length is known, as ``*value`` needs them."""
+    kind = type_of(value)
+    if isinstance(kind, ArrayOf) and kind.length is not None and kind.length <= _LONGEST_UNROLLED:
+        return unpack(b, value, kind.length)
+    items = known_items(b, value)
+    if items is None:
+        raise Refusal(
+            f"the length of this {describe(value)} is not known until it runs",
+            "unpack it first, as in `a, b = ...`",
+        )
+    return items
+
+
+def unpack(b: Builder, value: Value, count: int) -> tuple[Value, ...]:
+    """The items of ``value``, giving up unless there are ``count``."""
+    if (known := known_items(b, value)) is not None:
+        if len(known) != count:
+            b.give_up()
+        return known
+    if isinstance(value, ir.Operand) and item_type(value):
+        b.scan(value)
+        cursor, items = b.copy(value), []
+        for _ in range(count):
+            found, item = advance(b, cursor)
+            b.require(found)
+            items.append(item)
+        b.require(b.negation(advance(b, cursor)[0]))
+        return tuple(items)
+    if not isinstance(value, Stream):
+        raise unsupported("unpacking", value)
+
+    slots, seen = [Slot(b, UNSET) for _ in range(count)], Slot(b, ZERO)
+
+    def store(item: Value) -> None:
+        position = seen.count()
+        for number, slot in enumerate(slots):
+            is_due = truth(b, relate(b, EQUAL, position, constant(number)))
+            b.fork(is_due, partial(slot.set, item))
+
+    each(b, value, store)
+    b.require(truth(b, relate(b, EQUAL, seen.get(), constant(count))))
+    if any(slot.get() is UNSET for slot in slots):
+        b.give_up()
+    return tuple(usable(slot.get()) for slot in slots)
+
+
+def unpack_around(b: Builder, value: Value, before: int, after: int) -> tuple[Value, ...]:
+    """Unpack into targets of which one is starred."""
+    if isinstance(type_of(value), ListView):
+        rest = sliced(b, value, constant(before), constant(-after) if after else END)
+        if after:
+            too_few = relate(b, LESS, length(b, value), constant(before + after))
+            b.require(b.negation(truth(b, too_few)))
+        ends = [index(b, value, constant(at)) for at in (*range(before), *range(-after, 0))]
+        return (*ends[:before], rest, *ends[before:])
+    items = spread(b, value)
+    if len(items) < before + after:
+        b.give_up()
+    stop = len(items) - after
+    return (*items[:before], Items(list, items[before:stop]), *items[stop:])

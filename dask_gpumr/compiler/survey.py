@@ -1,0 +1,166 @@
+"""Gathers the sources of a function and of its helpers, and finds what can never compile.
+
+This runs on the client, before the type of the records is known.
+"""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import math
+from collections.abc import Callable, Collection, Hashable, Iterator
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from dask_gpumr.compiler import library, reflection, syntax
+from dask_gpumr.compiler.diagnostics import Refusal, Source
+from dask_gpumr.compiler.snapshot import call_method
+from dask_gpumr.compiler.source import find_source
+from dask_gpumr.errors import NotCompilable
+
+_SIDE_EFFECT = "emit what you need as pairs, and act on the result"
+_REFUSED_SYNTAX: dict[type[ast.AST], tuple[str, ...]] = {
+    ast.Global: ("it changes a global variable, which is a side effect", _SIDE_EFFECT),
+    ast.Nonlocal: ("it changes an outer variable, which is a side effect", _SIDE_EFFECT),
+    ast.Try: ("try is not supported", "test the input with `if`"),
+    ast.TryStar: ("try is not supported", "test the input with `if`"),
+    ast.With: ("with is not supported",),
+    ast.Match: ("match is not supported", "use if and elif"),
+    ast.Delete: ("del is not supported",),
+    ast.ClassDef: ("classes cannot be defined here", "define it outside, or use a tuple"),
+    ast.AsyncFunctionDef: ("async functions are not supported",),
+    ast.Dict: ("dicts are not supported", "use a tuple"),
+    ast.DictComp: ("dicts are not supported", "use a list of pairs"),
+    ast.SetComp: ("set comprehensions are not supported", "use a list"),
+    ast.JoinedStr: ("f-strings are not supported", "emit the parts as a tuple"),
+}
+_MUTATORS = {"add", "append", "clear", "discard", "extend", "insert", "pop", "remove", "update"}
+_RANDOM = ("random", "_random", "secrets", "uuid", "numpy.random")
+_UNKNOWN = object()
+
+
+class Survey:
+    def __init__(self, is_users: Callable[[FunctionType], bool]) -> None:
+        self.sources: dict[CodeType, Source] = {}
+        self._is_users = is_users
+        self._seen: dict[Hashable, object] = {}
+
+    def visit_callee(self, item: Any, receiver: object = _UNKNOWN) -> None:
+        """Raises ``NotCompilable``, or a ``Refusal`` if the fault is in calling this at all."""
+        if isinstance(item, FunctionType) and self._is_users(item):
+            self._visit_function(item, receiver)
+        elif isinstance(item, MethodType) and isinstance(item.__func__, FunctionType):
+            if not self._is_users(item.__func__):
+                raise _refuse_call(item)
+            self.visit_callee(item.__func__, item.__self__)
+        elif type(item) is functools.partial:
+            self.visit_callee(item.func)
+            self._visit_value((*item.args, *item.keywords.values()))
+        elif (method := call_method(item)) and self._is_users(method):
+            self.visit_callee(method, item)
+        elif not library.is_implemented(item):
+            raise _refuse_call(item)
+
+    def _visit_value(self, item: Any) -> None:
+        """Visit what may be called later. Whether that is an error depends on whether it is."""
+        if type(item) in (tuple, list) and len(item) <= reflection.MOST_ITEMS:
+            if self._is_new(item):
+                for part in item:
+                    self._visit_value(part)
+        elif callable(item):
+            with contextlib.suppress(Refusal, NotCompilable):
+                self.visit_callee(item)
+
+    def _is_new(self, *items: object) -> bool:
+        key = tuple(map(id, items))
+        return self._seen.setdefault(key, items) is items
+
+    def _visit_function(self, function: FunctionType, receiver: object) -> None:
+        if not self._is_new(function, receiver):
+            return
+        source = self.sources[function.__code__] = find_source(function)
+        self._visit_value(tuple(reflection.defaults_of(function).values()))
+        inner = (node for node in ast.walk(source.node) if node is not source.node)
+        bound = {name for node in inner for name in _bound_by(node)}
+        known = dict(zip(syntax.parameters_of(source.node), [receiver], strict=False))
+
+        def resolve(node: ast.expr) -> Any:
+            """The captured object that a dotted name stands for."""
+            if isinstance(node, ast.Name) and node.id in bound:
+                return known.get(node.id, _UNKNOWN)
+            if isinstance(node, ast.Name):
+                return reflection.outer_variable(function, node.id)
+            if isinstance(node, ast.Attribute) and (owner := resolve(node.value)) is not _UNKNOWN:
+                if node.attr in _MUTATORS and isinstance(owner, Collection):
+                    raise Refusal(
+                        "it changes a captured object, which is a side effect", _SIDE_EFFECT
+                    )
+                if not isinstance(owner, str | bytes | np.ndarray | np.generic):
+                    return reflection.attribute_of(owner, node.attr)
+            return _UNKNOWN
+
+        for node in _evaluated(*syntax.body_of(source.node)):
+            try:
+                self._visit_node(node, resolve)
+            except Refusal as refusal:
+                raise source.place(refusal, node) from None
+
+    def _visit_node(self, node: ast.expr | ast.stmt, resolve: Callable[[ast.expr], Any]) -> None:
+        if type(node) in _REFUSED_SYNTAX:
+            raise Refusal(*_REFUSED_SYNTAX[type(node)])
+        match node:
+            case ast.Subscript(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()):
+                raise Refusal("it changes an object, which is a side effect", _SIDE_EFFECT)
+            case ast.Subscript(slice=ast.Slice(step=ast.expr())):
+                raise Refusal("a slice with a step is not supported", "loop over a range")
+            case ast.Name(ctx=ast.Load()) | ast.Attribute():
+                self._visit_value(resolve(node))
+            case ast.Call(function) if (callee := resolve(function)) is not _UNKNOWN:
+                self.visit_callee(callee)
+            case ast.Call(ast.Attribute(owner, name)) if not library.is_method(name):
+                # A local name may be a list that the function builds, or a module that it imports.
+                is_local = isinstance(owner, ast.Name) and (name == "append" or hasattr(math, name))
+                if not is_local:
+                    raise Refusal(f"the method {name}() is not supported")
+
+
+def _bound_by(node: ast.AST) -> Iterator[str]:
+    match node:
+        case ast.Name(name, ast.Store()) | ast.arg(name) | ast.FunctionDef(name):
+            yield name
+        case ast.alias(name, alias):
+            yield alias or name
+
+
+def _evaluated(*nodes: ast.AST) -> Iterator[ast.expr | ast.stmt]:
+    """The nodes that compiled code evaluates: it gives up before it builds an exception."""
+    for node in nodes:
+        if isinstance(node, ast.expr | ast.stmt):
+            yield node
+        if isinstance(node, ast.Assert):
+            yield from _evaluated(node.test)
+        elif isinstance(node, ast.AnnAssign):
+            yield from _evaluated(*filter(None, (node.target, node.value)))
+        elif isinstance(node, ast.FunctionDef):
+            yield from _evaluated(node.args, *node.body)
+        elif not isinstance(node, ast.Raise | ast.arg):
+            yield from _evaluated(*ast.iter_child_nodes(node))
+
+
+def _refuse_call(function: Any) -> Refusal:
+    owner = getattr(function, "__self__", None)
+    is_method = owner is not None and not isinstance(owner, ModuleType | type)
+    module = str(type(owner).__module__ if is_method else getattr(function, "__module__", ""))
+    name = getattr(function, "__qualname__", type(function).__name__)
+    if name in ("print", "open", "input") or module.startswith("logging"):
+        return Refusal(f"{name}() has a side effect", _SIDE_EFFECT)
+    if module.startswith(_RANDOM):
+        return Refusal(
+            f"{name}() is random", "draw the numbers first, and make them part of the input"
+        )
+    if module == "time" or name in ("datetime.now", "datetime.utcnow", "date.today"):
+        return Refusal(f"{name}() depends on the clock", "read the time once, before the job")
+    return Refusal(f"{name}() is not supported")

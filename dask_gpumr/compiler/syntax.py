@@ -1,0 +1,97 @@
+"""Facts about functions that their syntax trees alone give."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+Definition = ast.FunctionDef | ast.Lambda
+Comprehension = ast.ListComp | ast.GeneratorExp
+
+
+def body_of(node: Definition) -> list[ast.stmt]:
+    if isinstance(node, ast.Lambda):
+        return [ast.copy_location(ast.Return(node.body), node.body)]
+    return node.body
+
+
+def parameters_of(node: Definition) -> list[str]:
+    arguments = node.args
+    listed = (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)
+    return [each.arg for each in (*listed, arguments.vararg, arguments.kwarg) if each]
+
+
+def local_names(node: Definition) -> frozenset[str]:
+    names = set(parameters_of(node))
+    for child in _own_nodes(*body_of(node)):
+        if isinstance(child, ast.Name) and not isinstance(child.ctx, ast.Load):
+            names.add(child.id)
+        elif isinstance(child, ast.FunctionDef):
+            names.add(child.name)
+        elif isinstance(child, ast.alias):
+            names.add(child.asname or child.name)
+    return frozenset(names)
+
+
+def is_generator(node: Definition) -> bool:
+    return any(isinstance(child, ast.Yield | ast.YieldFrom) for child in _own_nodes(*body_of(node)))
+
+
+def target_names(node: Comprehension) -> frozenset[str]:
+    targets = (child for loop in node.generators for child in ast.walk(loop.target))
+    return frozenset(child.id for child in targets if isinstance(child, ast.Name))
+
+
+def walrus_names(node: Comprehension) -> frozenset[str]:
+    return frozenset(each.target.id for each in _own_nodes(node) if isinstance(each, ast.NamedExpr))
+
+
+def _own_nodes(*nodes: ast.AST) -> Iterator[ast.AST]:
+    """These and their descendants, less nested functions' bodies and comprehensions' targets."""
+    for node in nodes:
+        yield node
+        if isinstance(node, Definition):
+            yield from _own_nodes(node.args)
+        elif isinstance(node, ast.comprehension):
+            yield from _own_nodes(node.iter, *node.ifs)
+        else:
+            yield from _own_nodes(*ast.iter_child_nodes(node))
+
+
+def collected_list(node: Definition) -> str | None:
+    """The name of a list that a function starts empty, only appends to, and returns at its end.
+
+    Such a function is a generator that runs to completion, and compiles as one.
+    """
+    *body, last = body_of(node)
+    if not (isinstance(last, ast.Return) and isinstance(last.value, ast.Name)):
+        return None
+    name = last.value.id
+    starts = [at for at, statement in enumerate(body) if _starts_list(statement, name)]
+    if len(starts) != 1 or is_generator(node) or name in parameters_of(node):
+        return None
+    after = list(_own_nodes(*body[starts[0] + 1 :], last))
+    returns = [each.value for each in after if isinstance(each, ast.Return)]
+    appends = [each for each in after if appended(each, name)]
+    uses = sum(isinstance(each, ast.Name) and each.id == name for each in ast.walk(node))
+    early = [each.value for each in _own_nodes(*body[: starts[0]]) if isinstance(each, ast.Return)]
+    is_simple = all(isinstance(each, ast.Name) and each.id == name for each in returns)
+    is_simple &= all(isinstance(each, ast.List) and not each.elts for each in early)
+    return name if is_simple and uses == 1 + len(returns) + len(appends) else None
+
+
+def _starts_list(statement: ast.stmt, name: str) -> bool:
+    match statement:
+        case ast.Assign([ast.Name(target)], ast.List([])) | ast.AnnAssign(
+            ast.Name(target), _, ast.List([])
+        ):
+            return target == name
+    return False
+
+
+def appended(statement: ast.AST, name: str | None) -> ast.expr | None:
+    """The ``x`` of a statement ``name.append(x)``."""
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(target), "append"), [item], [])):
+            return item if target == name else None
+    return None

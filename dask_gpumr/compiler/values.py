@@ -1,0 +1,135 @@
+"""What an expression stands for while it is lowered.
+
+An operand is a value that exists when the code runs. All the others exist only here: tuples are
+kept as their items, and functions and iterators as the means to inline them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from dask_gpumr.compiler import ir
+from dask_gpumr.compiler.diagnostics import Refusal
+from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, STR, Type
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """A tuple, list or set whose length is known."""
+
+    kind: type
+    items: tuple[Value, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """An iterable. ``each(body)`` lowers a loop over it, calling ``body`` to lower what is done
+    with an item. Unless it is a list, it is an iterator and can be used once."""
+
+    each: Callable[[Callable[[Value], object]], None]
+    #: For a list: the code that evaluates its items at the point where Python builds it.
+    evaluation: ir.Block | None = None
+
+    @property
+    def is_list(self) -> bool:
+        return self.evaluation is not None
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """The arguments of a call. ``then`` is applied to the result, at each ``return`` if there are
+    several, so that they need not agree in type."""
+
+    positional: Sequence[Value]
+    keywords: Mapping[str, Value] = field(default_factory=dict)
+    then: Callable[[Value], Value] = lambda result: result
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    invoke: Callable[[Invocation], Value]
+    #: The library function that it is, whose attributes can be read, as in ``str.lower``.
+    python: Any = None
+
+    def __call__(self, *positional: Value) -> Value:
+        return usable(self.invoke(Invocation(positional)))
+
+
+@dataclass(frozen=True, eq=False)
+class Keywords:
+    """The dict of a ``**`` parameter, which can only be passed on."""
+
+    values: Mapping[str, Value]
+
+
+@dataclass(frozen=True, eq=False)
+class Object:
+    """A captured object, such as a module, of which only attributes can be read."""
+
+    python: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Unusable:
+    """A value that no one type describes. It is an error only to use it, or, if ``truth`` is
+    known, to use it other than as a condition."""
+
+    refusal: Refusal
+    truth: ir.Operand | None = None
+
+
+class Unset:
+    """The contents of a slot before its first item. It merges with anything and is never read."""
+
+
+Value = ir.Operand | Items | Stream | Function | Keywords | Object | Unusable | Unset
+
+PLAIN_TYPES: dict[type, Type] = {kind.python: kind for kind in (NONE, BOOL, INT, FLOAT, STR, BYTES)}
+
+
+def constant(value: Any) -> ir.Constant:
+    if type(value) not in PLAIN_TYPES:
+        raise Refusal(f"{type(value).__name__} values are not supported")
+    if isinstance(value, str) and not value.isascii():
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise Refusal("a string with a lone surrogate has no UTF-8 form") from None
+    return ir.Constant(PLAIN_TYPES[type(value)], value)
+
+
+NOTHING, TRUE, FALSE = constant(None), constant(True), constant(False)
+ZERO, ONE = constant(0), constant(1)
+UNSET = Unset()
+
+
+def type_of(value: Value) -> Type | None:
+    return value.type if isinstance(value, ir.Operand) else None
+
+
+def usable(value: Value) -> Value:
+    if isinstance(value, Unusable):
+        raise value.refusal
+    return value
+
+
+def describe(value: Value) -> str:
+    """The value's type, as users know it."""
+    match value:
+        case Items(kind, items):
+            return f"{kind.__name__}[{', '.join(map(describe, items))}]"
+        case Stream():
+            return "list" if value.is_list else "iterator"
+        case Function():
+            return "function"
+        case Keywords():
+            return "dict"
+        case Object(python):
+            return type(python).__name__
+    return str(type_of(value) or "a value of several types")
+
+
+def unsupported(operation: str, *values: Value) -> Refusal:
+    return Refusal(f"{operation} is not supported for {' and '.join(map(describe, values))}")
