@@ -122,6 +122,41 @@ def test_tiles_of_full_size_in_64_kb(cache_dir, rng):
     check(gpu, Sorter(gpu, cache_dir), keys, number=True)
 
 
+ROWS_BY_HASH = """
+#include "kernels/block_partition.cuh"
+
+struct Shape {
+  using Offset = u32;
+  static constexpr int THREADS = 64, ITEMS = 2, BITS = 6, WINDOW = 2;
+};
+
+struct ByHash {
+  struct Item { u64 words[3]; };
+  const Item* rows;
+  Item* out;
+
+  Item load(u64 index) const { return rows[index]; }
+  u32 digit(const Item& row) const { return (row.words[0] ^ row.words[2]) * 0x9E3779B9 >> 58; }
+  void store(u64 index, const Item& row) const { out[index] = row; }
+};
+
+KERNEL by_hash(i64 count, ByHash::Item* rows, ByHash::Item* out, u64* totals, u32* state) {
+  __shared__ BlockPartition<Shape, ByHash> partition;
+  partition.run({rows, out}, count, totals, state, state + 1, 0);
+}
+"""
+
+
+def test_a_pass_can_partition_rows_by_a_hash(gpu, cache_dir, rng):
+    rows = random_bits(rng, 3000, "u8").reshape(-1, 3)
+    digits = ((rows[:, 0] ^ rows[:, 2]) * 0x9E3779B9 >> 58).astype(int)
+    totals, tiles = gpu.upload(np.bincount(digits, minlength=64)), -(-len(rows) // 128)
+    out, state = gpu.empty(rows.shape), gpu.zeros(1 + 64 * tiles, np.uint32)
+    module = gpu.module(ROWS_BY_HASH, cache_dir)
+    module.launch("by_hash", tiles, 64, len(rows), gpu.upload(rows), out, totals, state)
+    assert_same(gpu, out, rows[np.argsort(digits, kind="stable")])
+
+
 @pytest.mark.parametrize(
     ("keys", "values", "options", "error", "message"),
     [
@@ -141,7 +176,7 @@ def test_bad_arguments(cache_dir, keys, values, options, error, message):
 
 @pytest.mark.parametrize(("capability", "shared_kb"), [(75, 64), (90, 227)])
 @pytest.mark.parametrize(
-    ("key_type", "value_bytes", "item_bytes", "offset_bytes"), [("u4", 4, 8, 4), ("f8", 0, 8, 8)]
+    ("key_type", "value_bytes", "item_bytes", "offset_bytes"), [("u4", 4, 8, 4), ("f8", 0, 16, 8)]
 )
 def test_nvrtc_compiles_it(
     cache_dir, capability, shared_kb, key_type, value_bytes, item_bytes, offset_bytes

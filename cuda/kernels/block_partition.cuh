@@ -7,7 +7,7 @@
 // Shape holds the tuning: THREADS, ITEMS for each thread, digit BITS, the look-back WINDOW, and
 // Offset, an unsigned type in which the item count leaves two bits free.
 //
-// Policy says what is moved:
+// Policy is a small plain struct that says what is moved:
 //   using Item = ...;
 //   Item load(u64 index) const;
 //   u32 digit(const Item&) const;
@@ -30,6 +30,7 @@ template <class Shape, class Policy> class BlockPartition {
   // `tickets` is zero, and `chains` has DIGITS words for each tile, ready for Lookback's `round`.
   void run(const Policy& policy, Offset count, const u64* totals, u32* tickets, Offset* chains,
            u32 round) {
+    if (threadIdx.x == 0) policy_ = policy;
     rank_.clear();
     u32 tile = take_ticket(tickets);
     Offset first = (Offset)tile * TILE;
@@ -55,13 +56,17 @@ template <class Shape, class Policy> class BlockPartition {
     if (has_digit) rank_.start_at(digit, start);
     __syncthreads();
 
+    // With `policy` itself the compiler would keep every digit since counting, and spill registers.
+    Policy reread = policy_;
 #pragma unroll
-    for (int i = 0; i < ITEMS; ++i) ordered_[rank_.place(policy.digit(items[i]))] = items[i];
+    for (int i = 0; i < ITEMS; ++i) ordered_[rank_.place(reread.digit(items[i]))] = items[i];
 
     if (has_digit) {
-      Offset before = tile ? chain.template thread_sum_before<Shape::WINDOW>(tile) : targets_[digit];
-      if (tile) chain.publish_complete(tile, before + in_tile);
-      targets_[digit] = before - start;
+      if (tile) {
+        targets_[digit] = chain.template thread_sum_before<Shape::WINDOW>(tile);
+        chain.publish_complete(tile, targets_[digit] + in_tile);
+      }
+      targets_[digit] -= start;
     }
     __syncthreads();
 
@@ -76,18 +81,20 @@ template <class Shape, class Policy> class BlockPartition {
     if (threadIdx.x < DIGITS) targets_[threadIdx.x] = before;
   }
 
-  // The last tile is filled up with copies of the last item, so that ranking needs no bounds checks.
+  // The last tile is filled up with copies of the last item, so that ranking checks no bounds.
   // They spoil only that tile's published sums, which nobody reads.
   static void load(const Policy& policy, Offset first, Offset count, Item (&items)[ITEMS]) {
-    u64 mine = first + warp_index() * WARP * ITEMS + lane_index();
-    if (count - first >= TILE) {
+    u32 present = lesser<Offset>(count - first, TILE);
+    if (present < TILE) {
+      Item last = policy.load(count - 1);
 #pragma unroll
-      for (int i = 0; i < ITEMS; ++i) items[i] = policy.load(mine + i * WARP);
-    } else {
-#pragma unroll
-      for (int i = 0; i < ITEMS; ++i)
-        items[i] = policy.load(lesser<Offset>(mine + i * WARP, count - 1));
+      for (int i = 0; i < ITEMS; ++i) items[i] = last;
     }
+    i32 mine = warp_index() * WARP * ITEMS + lane_index(), remaining = present - mine;
+    u64 index = first + mine;
+#pragma unroll
+    for (int i = 0; i < ITEMS; ++i)
+      if (i * WARP < remaining) items[i] = policy.load(index + i * WARP);
   }
 
   void store(const Policy& policy, u32 place) const {
@@ -100,7 +107,7 @@ template <class Shape, class Policy> class BlockPartition {
     for (int i = 0; i < ITEMS; ++i) store(policy, i * THREADS + threadIdx.x);
   }
 
-  // Ranking is stable, so the copies end the run of their digit.
+  // Ranking is stable, so the copies come last in the run of their digit.
   void store_last(const Policy& policy, Offset count, u32 copies) const {
     u32 end = rank_.end(policy.digit(policy.load(count - 1)));
 #pragma unroll 1
@@ -109,6 +116,7 @@ template <class Shape, class Policy> class BlockPartition {
   }
 
   Item ordered_[TILE];
+  Policy policy_;
   Offset targets_[DIGITS];  // Added to a place in the tile, it gives the index in the output.
   BlockRank<THREADS, Shape::BITS> rank_;
   BlockScan<Offset, THREADS> totals_scan_;

@@ -42,7 +42,7 @@ template <int THREADS, int BITS> struct BlockRank {
     u32& next = counters[warp_index()][digit];
     u32 mine = next + __popc(peers & lower_lanes());
     __syncwarp();  // All peers have read what the last of them overwrites.
-    if (peers >> lane_index() == 1) next = mine + 1;
+    if (!(peers & higher_lanes())) next = mine + 1;
     __syncwarp();
     return mine;
   }

@@ -1,7 +1,7 @@
 // A stable radix sort: one kernel counts every digit, then one partitions by each, lowest first.
 //
 // The includer defines Order (from radix_sort_keys.cuh), Value (None for keys alone), and Shape,
-// which adds to BlockPartition's constants those in capitals below.
+// which holds BlockPartition's tuning and that of the kernels here.
 #include "kernels/block_histogram.cuh"
 #include "kernels/block_memory.cuh"
 #include "kernels/block_partition.cuh"
@@ -10,21 +10,19 @@ using Key = Order::Key;
 constexpr int DIGITS = 1 << Shape::BITS;
 constexpr int MAX_PASSES = ceil_div<int>(8 * sizeof(Key), Shape::BITS);
 
-// Digits are `width` bits wide, which is at most Shape::BITS.
-inline u32 digit_of(Key key, u32 pass, u32 width) {
-  return u32(Order::ordinal(key) >> pass * width) & ((1u << width) - 1);
-}
+inline u32 digit_of(Key key, u32 shift, u32 mask) { return Order::ordinal(key) >> shift & mask; }
 
 using Histogram = BlockHistogram<MAX_PASSES * DIGITS, Shape::COUNT_COPIES>;
 
-// Adds to totals[pass][digit]. Unless `unsorted` is null, sets it if a key exceeds the next one.
+// Adds to totals[pass][digit], for digits of `width` bits, which is at most Shape::BITS.
+// Unless `unsorted` is null, it is set if a key exceeds the next one.
 KERNEL __launch_bounds__(Shape::COUNT_THREADS)
 count_digits(i64 count, const Key* keys, i64 passes, i64 width, u64* totals, u64* unsorted) {
   constexpr int THREADS = Shape::COUNT_THREADS, ITEMS = Shape::COUNT_ITEMS, TILE = THREADS * ITEMS;
   Histogram& histogram = *(Histogram*)dynamic_shared();
   histogram.clear(passes * DIGITS);
 
-  bool checking = unsorted;
+  bool checking = unsorted;  // Until this thread has seen keys out of order.
   auto visit = [&](auto& mine, const Key* at) {
     constexpr int SIZE = sizeof(mine) / sizeof(Key);
 #pragma unroll
@@ -38,7 +36,8 @@ count_digits(i64 count, const Key* keys, i64 passes, i64 width, u64* totals, u64
     for (int pass = 0; pass < MAX_PASSES; ++pass) {
       if (pass >= passes) break;
 #pragma unroll
-      for (int i = 0; i < SIZE; ++i) histogram.count(pass * DIGITS + digit_of(mine[i], pass, width));
+      for (int i = 0; i < SIZE; ++i)
+        histogram.count(pass * DIGITS + digit_of(mine[i], pass * width, (1u << width) - 1));
     }
   };
 
@@ -84,19 +83,19 @@ template <> struct Columns<None> {
 };
 
 struct ByDigit : Columns<Value> {
-  u32 pass, width;
-  u32 digit(Item item) const { return digit_of(item.key, pass, width); }
+  u32 shift, mask;
+  u32 digit(Item item) const { return digit_of(item.key, shift, mask); }
 };
 
 using Partition = BlockPartition<Shape, ByDigit>;
 static_assert(sizeof(Partition) <= Shape::SHARED_BYTES);
 
-// `round` counts the passes that ran before this one; a pass whose digit never varies need not run.
+// A block for each tile. `round` counts the earlier launches with these `tickets` and `chains`.
 KERNEL __launch_bounds__(Shape::THREADS, Shape::BLOCKS)
 sort_by_digit(i64 count, const Key* keys, const Value* values, Key* keys_out, Value* values_out,
-              i64 pass, i64 width, i64 round, const u64* totals, u64* tickets,
-              Shape::Offset* chains) {
-  ByDigit policy{{keys, values, keys_out, values_out}, (u32)pass, (u32)width};
+              i64 shift, i64 mask, const u64* totals, u32* tickets, Shape::Offset* chains,
+              i64 round) {
+  ByDigit policy{{keys, values, keys_out, values_out}, (u32)shift, (u32)mask};
   Partition& partition = *(Partition*)dynamic_shared();
-  partition.run(policy, count, totals + pass * DIGITS, (u32*)(tickets + pass), chains, round);
+  partition.run(policy, count, totals, tickets + round, chains, round);
 }

@@ -1,4 +1,4 @@
-// Runs a launch on fibers: a few blocks at a time, with blocks and threads in a seeded random order.
+// Runs a launch on fibers: a few blocks at a time, blocks and threads in a seeded random order.
 #include "fiber.h"
 #include "scheduler.h"
 

@@ -17,7 +17,7 @@ from dask_gpumr.engines.device import Array
 
 _ORDERS = {"u": "UnsignedOrder", "i": "SignedOrder", "f": "FloatOrder"}
 _SIZES = (1, 2, 4, 8)
-_HEADER_WORDS = 16  # A flag and a ticket counter for each pass, padded to a cache line.
+_HEADER_WORDS = 16  # The unsorted flag, then the passes' ticket counters.
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,10 @@ class Variant:
 
 
 def _item_bytes(key_type: np.dtype[Any], value_bytes: int) -> int:
-    return 2 * max(key_type.itemsize, value_bytes) if value_bytes else key_type.itemsize
+    """The room to plan for an item in registers and shared memory: 4, 8 or 16 bytes."""
+    size = max(key_type.itemsize, value_bytes, 4) * (2 if value_bytes else 1)
+    # The compiler keeps a float's ordinal in registers beside its bits.
+    return min(2 * size, 16) if key_type.kind == "f" else size
 
 
 class Sorter:
@@ -179,8 +182,9 @@ class _Work:
     ) -> None:
         self._module.launch(
             "sort_by_digit", self._tiles, self._variant.tuning.threads,
-            self._count, *source, *target, digit, self._width, done,
-            self._totals, self._tickets, self._chains,
+            self._count, *source, *target, digit * self._width, (1 << self._width) - 1,
+            self._totals + (8 * digit << self._variant.tuning.bits),
+            self._tickets, self._chains, done,
             shared=self._variant.shared_bytes,
         )  # fmt: skip
 

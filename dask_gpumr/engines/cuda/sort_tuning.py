@@ -13,7 +13,8 @@ class Tuning:
     items: int  # For each of those threads.
     blocks: int  # On a multiprocessor at once, which bounds a thread's registers.
     bits: int = 8  # In a digit.
-    window: int = 4  # Earlier tiles that a thread looks back at in one go.
+    window: int = 2  # Earlier tiles that a thread looks back at in one go.
+    # The same three for the kernel that counts digits.
     count_threads: int = 1024
     count_items: int = 8
     count_blocks: int = 2
@@ -27,24 +28,25 @@ class Tuning:
     def shared_bytes(self, item_bytes: int) -> int:
         """An upper bound of the size of BlockPartition."""
         warps, digits = self.threads // 32, 1 << self.bits
-        return self.tile * item_bytes + digits * (8 + 4 * warps) + 12 * warps + 16
+        return self.tile * item_bytes + digits * (8 + 4 * warps) + 12 * warps + 64
 
 
-# By the bytes in a key and its value, padded.
+# By the bytes of an item. Writing long runs matters more than many threads do, so tiles are large.
 _MEASURED = {
-    4: Tuning(threads=512, items=24, blocks=2),
-    8: Tuning(threads=512, items=16, blocks=2),
-    16: Tuning(threads=512, items=8, blocks=2),
+    4: Tuning(threads=256, items=72, blocks=2),
+    8: Tuning(threads=384, items=56, blocks=1),
+    16: Tuning(threads=384, items=28, blocks=1),
 }
-_STATIC_SHARED_BYTES = 64
+_RESERVED_BYTES = 2048  # Of each block's shared memory: static variables and the driver's part.
 
 
 def choose_tuning(limits: Limits, item_bytes: int) -> Tuning:
     """What was fastest on an H100, cut down to what this device holds."""
-    if limits.threads < 256:
-        bits = limits.threads.bit_length() - 1
-        return Tuning(limits.threads, 3, 1, bits, 2, limits.threads, 2, count_bytes=8192)
-    tuning = _MEASURED[max(item_bytes, 4)]
-    while tuning.shared_bytes(item_bytes) + _STATIC_SHARED_BYTES > limits.shared_bytes:
+    if limits.threads < 256:  # Too few for 8-bit digits: an emulator, which wants tiny tiles.
+        threads = limits.threads
+        bits = threads.bit_length() - 1
+        return Tuning(threads, 3, 1, bits, count_threads=threads, count_items=2, count_bytes=8192)
+    tuning = _MEASURED[item_bytes]
+    while tuning.shared_bytes(item_bytes) + _RESERVED_BYTES > limits.shared_bytes // tuning.blocks:
         tuning = replace(tuning, items=tuning.items - 1)
     return replace(tuning, count_bytes=min(tuning.count_bytes, limits.shared_bytes))
