@@ -54,7 +54,7 @@ class CupyGpu(Gpu):
         )
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.uint64) -> Array:
-        items = shape if isinstance(shape, int) else math.prod(shape)
+        items = math.prod(shape) if isinstance(shape, tuple) else shape
         return cupy.ndarray(shape, dtype, self._pool.malloc(items * np.dtype(dtype).itemsize))
 
     def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.uint64) -> Array:
