@@ -114,8 +114,15 @@ template <class T> bool divmod(T a, T b, T& quotient, T& rest) {
   return true;
 }
 
-template <class T> bool floor_divide(T a, T b, T& result) { T rest; return divmod(a, b, result, rest); }
-template <class T> bool modulo(T a, T b, T& result) { T whole; return divmod(a, b, whole, result); }
+template <class T> bool floor_divide(T a, T b, T& result) {
+  T rest;
+  return divmod(a, b, result, rest);
+}
+
+template <class T> bool modulo(T a, T b, T& result) {
+  T quotient;
+  return divmod(a, b, quotient, result);
+}
 
 // For integers; a negative exponent would change the result's type.
 template <class T> bool power(T base, T exponent, T& result) {

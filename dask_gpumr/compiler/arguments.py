@@ -33,7 +33,7 @@ class Arguments:
             return self._number(Number(value.dtype, numpy=True), value.item())
         if type(value) is np.ndarray and value.ndim:
             item = stored_type(value.dtype, value.shape[1:])
-            return item and self._add(ArrayOf(item, None), _aligned(value), len(value))
+            return self._add(ArrayOf(item, None), _aligned(value), len(value)) if item else None
         return None
 
     def table(self, build: Callable[[], Array]) -> ir.Argument:

@@ -117,9 +117,9 @@ def promote(left: Number, right: Number) -> Number:
 
 
 def binary(b: Builder, op: Operator, left: Value, right: Value) -> Value:
-    if op is ADD and isinstance(left, Items) and isinstance(right, Items):
-        if left.kind is right.kind is not set:
-            return Items(left.kind, left.items + right.items)
+    match left, right:
+        case Items(kind, head), Items(other, tail) if op is ADD and kind is other is not set:
+            return Items(kind, head + tail)
     first, second = number_of(left), number_of(right)
     if first is None or second is None:
         raise unsupported(f"`{op.symbol}`", left, right)

@@ -118,7 +118,10 @@ class Builder:
         raise Diverted
 
     def require(self, condition: ir.Operand) -> None:
-        self.fork(condition, lambda: None, self.give_up)
+        if not isinstance(condition, ir.Constant):
+            self.insist("bool", condition)
+        elif not condition.value:
+            self.give_up()
 
     def fork(self, condition: ir.Operand, then: Body, otherwise: Body = lambda: None) -> Value:
         if isinstance(condition, ir.Constant):

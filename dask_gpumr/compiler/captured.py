@@ -35,7 +35,6 @@ def capture(function: Callable[..., Any]) -> Captured:
     ('lambda', None, ('total', 10))
     """
     snapshot = Snapshot(function)
-    frozen = snapshot.of_callable(function)
     inner = innermost(function)
     name = str(getattr(inner, "__name__", type(inner).__name__)).strip("<>")
     if name == "__call__":
@@ -44,13 +43,14 @@ def capture(function: Callable[..., Any]) -> Captured:
     if isinstance(inner, FunctionType):
         location = f"{inner.__code__.co_filename}:{inner.__code__.co_firstlineno}"
 
-    survey, problem = Survey(snapshot.is_users), None
+    frozen, survey, problem = function, Survey(snapshot.is_users), None
     try:
+        frozen = snapshot.of_callable(function)
         survey.visit_callee(frozen)
     except Refusal as refusal:
         problem = refusal.about(location, name)
     except NotCompilable as error:
-        problem = error.with_traceback(None)
+        problem = NotCompilable(*error.args)
     except RecursionError:
-        problem = Refusal("it is nested too deeply").about(location, name)
+        problem = Refusal("it, or what it reads, is nested too deeply").about(location, name)
     return Captured(frozen, name, location, problem, {} if problem else survey.sources)

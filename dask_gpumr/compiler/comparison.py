@@ -102,13 +102,14 @@ def relate(b: Builder, relation: Relation, left: Value, right: Value) -> Value:
         return _relate_numbers(b, relation, left, right)
     if isinstance(left, Items) and isinstance(right, Items) and left.kind is right.kind is not set:
         return _relate_items(b, relation, left.items, right.items)
-    if isinstance(left, ir.Operand) and isinstance(right, ir.Operand):
-        if left.type == right.type and left.type in (STR, BYTES):
-            b.scan(right)
-            if not is_equality:
-                return _apply(b, relation, b.call("::compare", INT, left, right), ZERO)
-            equal = b.call("::equal", BOOL, left, right)
-            return equal if relation is EQUAL else b.negation(equal)
+    are_text = type_of(left) == type_of(right) in (STR, BYTES)
+    if are_text and isinstance(left, ir.Operand) and isinstance(right, ir.Operand):
+        if isinstance(right, ir.Variable | ir.Parameter):  # The shorter of the two bounds the work.
+            b.scan(left)
+        if not is_equality:
+            return _apply(b, relation, b.call("::compare", INT, left, right), ZERO)
+        equal = b.call("::equal", BOOL, left, right)
+        return equal if relation is EQUAL else b.negation(equal)
     if is_equality and _is_builtin(left) and _is_builtin(right):
         both_none = type_of(left) == type_of(right) == NONE
         return constant(both_none == (relation is EQUAL))
@@ -210,8 +211,7 @@ def contains(b: Builder, container: Value, item: Value) -> ir.Operand:
     if type_of(container) in (STR, BYTES):
         raise unsupported("`in`", item, container)
     if isinstance(container, Items) and container.kind is set:
-        item = as_key(b, item)
-    # An array compares with == alone, so a NaN in it is no doubt; giving up is merely safe.
+        container, item = Items(tuple, container.items), as_key(b, item)
     return exists(b, container, lambda candidate: _matches(b, item, candidate))
 
 

@@ -81,7 +81,7 @@ def known_items(b: Builder, value: Value) -> tuple[Value, ...] | None:
 
 def read_field(b: Builder, record: ir.Operand, name: str) -> ir.Operand:
     assert isinstance(record.type, Structured)
-    fields = record.type.dtype.fields or {}
+    fields = dict(record.type.dtype.fields or {})
     if name not in fields:
         raise Refusal(f"the record has no field {name!r}", f"use one of {', '.join(fields)}")
     dtype, offset = fields[name][:2]
@@ -103,11 +103,9 @@ def each(b: Builder, iterable: Value, body: Consumer) -> None:
         _each_of_stream(b, iterable, body)
     elif isinstance(iterable, ir.Operand) and item_type(iterable):
         _each_of_sequence(b, iterable, body)
-    elif isinstance(iterable, Items):  # Also a set, which may iterate in any order.
-        for item in iterable.items:
+    elif (items := known_items(b, iterable)) is not None:
+        for item in items:
             body(item)
-    elif (fields := known_items(b, iterable)) is not None:
-        each(b, Items(tuple, fields), body)
     else:
         raise unsupported("iteration", iterable)
 

@@ -34,7 +34,7 @@ from dask_gpumr.errors import NotCompilable
 
 _MAPPER = """\
 #include "semantics/python.cuh"
-
+{literals}
 struct Mapper {{
   using Record = {record};
   using Key = {key};
@@ -47,7 +47,7 @@ struct Mapper {{
 """
 _REDUCER = """\
 #include "semantics/python.cuh"
-
+{literals}
 struct Reducer {{
   using Value = {value};
 
@@ -83,8 +83,7 @@ def compile_mapper(captured: Captured, record: Type) -> Compiled:
     emitter = _Emitter(b)
     _lower(b, captured, [ir.Parameter(record, "record")], emitter.deliver)
     key, value = emitter.types or (NONE, NONE)
-    body = render(b.statements)
-    source = _MAPPER.format(record=record.cpp, key=key.cpp, value=value.cpp, body=body)
+    source = _MAPPER.format(record=record.cpp, key=key.cpp, value=value.cpp, **render(b.statements))
     return Compiled(source, key, value, tuple(b.arguments.words))
 
 
@@ -103,7 +102,7 @@ def compile_reducer(captured: Captured, value: Type) -> Compiled:
         return NOTHING
 
     _lower(b, captured, [ir.Parameter(value, "a"), ir.Parameter(value, "b")], store)
-    source = _REDUCER.format(value=value.cpp, body=render(b.statements))
+    source = _REDUCER.format(value=value.cpp, **render(b.statements))
     return Compiled(source, NONE, value, tuple(b.arguments.words))
 
 
@@ -123,6 +122,8 @@ def _lower(
         function.invoke(Invocation(values, then=then))
     except Diverted:
         pass
+    except NotCompilable as error:
+        raise error.with_traceback(None) from None  # The compiler's frames are of no use to users.
     except Refusal as refusal:
         raise refusal.about(captured.location, captured.name) from None
     except RecursionError:

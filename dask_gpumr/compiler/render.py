@@ -10,13 +10,20 @@ from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, STR
 
 
-def render(statements: list[ir.Statement]) -> str:
-    """The body of a function that returns whether it finished."""
+def render(statements: list[ir.Statement]) -> dict[str, str]:
+    """The ``body`` of a function that returns whether it finished, and its ``literals``.
+
+    Those belong at file scope: a static local of a template is one object for all the libraries
+    that g++ built, so jobs in one process would read each other's.
+    """
     renderer = _Renderer(statements)
     body = list(renderer.block(statements))
     # All is declared first, because a goto may not jump past a declaration.
     lines = [*renderer.declarations(), *body, "return true;"]
-    return "\n".join(f"    {line}" for line in lines)
+    return {
+        "literals": "".join(f"{line}\n" for line in renderer.literals()),
+        "body": "\n".join(f"    {line}" for line in lines),
+    }
 
 
 def _indented(lines: Iterator[str]) -> Iterator[str]:
@@ -32,11 +39,13 @@ class _Renderer:
             if isinstance(statement, ir.Leave):
                 self._labels.setdefault(statement.block, f"end{len(self._labels)}")
 
-    def declarations(self) -> Iterator[str]:
+    def literals(self) -> Iterator[str]:
         for data, name in self._literals.items():
             padded = data + bytes(8 - len(data) % 8)
             words = ", ".join(hex(word) for (word,) in struct.iter_unpack("<Q", padded))
             yield f"static const u64 {name}[] = {{{words}}};"
+
+    def declarations(self) -> Iterator[str]:
         for variable, name in self._variables.items():
             yield f"{variable.type.cpp} {name}{{}};"
 
@@ -103,7 +112,7 @@ class _Renderer:
             bits = struct.pack(">d", value).hex()
             return str(value.hex()) if math.isfinite(value) else f"from_bits(0x{bits}ull)"
         data = value.encode() if constant.type == STR else value
-        name = self._literals.setdefault(data, f"text{len(self._literals)}")
+        name = self._literals.setdefault(data, f"literal_{len(self._literals)}")
         return f"{constant.type.cpp}((const u8*){name}, {len(data)})"
 
 

@@ -8,6 +8,7 @@ import functools
 import os
 import sys
 import sysconfig
+from collections import ChainMap
 from collections.abc import Iterator
 from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -16,7 +17,6 @@ import numpy as np
 
 _IMMUTABLE = {type(None), bool, int, float, complex, str, bytes, range, object}
 _STDLIB = (os.path.join(sysconfig.get_path("stdlib"), ""), "<frozen ")
-_IMMUTABLE_TYPE = 1 << 8  # In the __flags__ of classes that are written in C.
 
 
 def innermost(function: Any) -> Any:
@@ -115,13 +115,13 @@ class Snapshot:
             duplicate = self._remember(item, object.__new__(type(item)))
             vars(duplicate).update((name, self.of(value)) for name, value in vars(item).items())
             return duplicate
-        copies = dict(self._copies)
+        copies: Any = ChainMap({}, self._copies)  # A copy that fails must leave no halves behind.
         try:
             duplicate = copy.deepcopy(item, copies)
         except Exception:  # A lock, a file, a client: each says "cannot be copied" in its own way.
             return item
         self._originals.append(copies.pop(id(copies), None))
-        self._copies.update(copies)
+        self._copies.update(copies.maps[0])
         return duplicate
 
     def _function(self, function: FunctionType) -> FunctionType:
@@ -160,7 +160,7 @@ def _is_plain_instance(item: object) -> bool:
 
 
 def _is_users_class(kind: type) -> bool:
-    if kind.__flags__ & _IMMUTABLE_TYPE:
+    if kind.__module__ in sys.builtin_module_names:
         return False
     filename = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
     return not _is_installed(filename) and not filename.startswith(_STDLIB)

@@ -94,7 +94,7 @@ def _match(code: CodeType, filename: str, text: str) -> Source | None:
     return None
 
 
-def _recompile(node: Definition, like: CodeType, imported: Sequence[str]) -> CodeType:
+def _recompile(node: Definition, like: CodeType, imported: Sequence[str]) -> CodeType | None:
     """Compile a definition alone, in a function that supplies the same free variables."""
     bare = copy.copy(node)
     bare.args = copy.copy(node.args)
@@ -116,7 +116,7 @@ def _recompile(node: Definition, like: CodeType, imported: Sequence[str]) -> Cod
         with warnings.catch_warnings(action="ignore"):
             module = compile(tree, "", "exec", flags, dont_inherit=True)
     except SyntaxError:  # Such as a `nonlocal` of a name that the running code does not have.
-        return _recompile.__code__
+        return None
     return _nested(_nested(module)[-1])[-1]
 
 
@@ -124,10 +124,10 @@ def _nested(code: CodeType) -> list[CodeType]:
     return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
 
 
-def _same_code(running: CodeType, compiled: CodeType, node: Definition) -> bool:
+def _same_code(running: CodeType, compiled: CodeType | None, node: Definition) -> bool:
     if _fingerprint(running) == _fingerprint(compiled):
         return True
-    if not _is_rewritten(running):
+    if compiled is None or not _is_rewritten(running):
         return False
     asserts = {
         line
@@ -159,8 +159,9 @@ def _is_rewritten(code: CodeType) -> bool:
 def _operations(code: CodeType, skipped: set[int]) -> Iterator[Hashable]:
     """The constants, names and operators outside some lines, each with its place."""
     for step in dis.get_instructions(code):
+        if step.opcode not in _MEANINGFUL or step.argval is None:
+            continue
         if isinstance(step.argval, CodeType):
             yield from _operations(step.argval, skipped)
         elif step.positions and step.positions.lineno not in skipped:
-            if step.opcode in _MEANINGFUL and step.argval is not None:
-                yield step.positions, _fingerprint(step.argval)
+            yield step.positions, _fingerprint(step.argval)

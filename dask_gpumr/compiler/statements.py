@@ -82,11 +82,13 @@ def _bind(signature: Signature, call: Invocation) -> dict[str, Value]:
     except TypeError as error:
         raise Refusal(f"the call is wrong: {error}", "match the function's parameters") from None
     bound.apply_defaults()
-    packers = {tuple: partial(Items, tuple), dict: Keywords}
-    return {
-        name: packers[type(value)](value) if type(value) in packers else value  # type: ignore[operator]
-        for name, value in bound.arguments.items()
-    }
+    return {name: _packed(value) for name, value in bound.arguments.items()}
+
+
+def _packed(value: Value | tuple[Value, ...] | dict[str, Value]) -> Value:
+    if isinstance(value, tuple):
+        return Items(tuple, value)
+    return Keywords(value) if isinstance(value, dict) else value
 
 
 class Frame(Expressions):
@@ -109,7 +111,7 @@ class Frame(Expressions):
         consumer: Consumer | None,
         collected: str | None,
     ) -> Value:
-        """Lower the body. ``consumer`` gets what it yields, or appends to the list ``collected``."""
+        """Lower the body. ``consumer`` gets what it yields, or appends to ``collected``."""
         self._then, self._consumer, self._collected = then, consumer, collected
         world = self.scope.world
 
@@ -132,10 +134,8 @@ class Frame(Expressions):
             raise Refusal("decorators are not supported here", "define the function outside")
         arguments = node.args
         positional = [*arguments.posonlyargs, *arguments.args]
-        pairs = (
-            *zip(positional[len(positional) - len(arguments.defaults) :], arguments.defaults),
-            *zip(arguments.kwonlyargs, arguments.kw_defaults),
-        )
+        optional = positional[len(positional) - len(arguments.defaults) :] + arguments.kwonlyargs
+        pairs = zip(optional, [*arguments.defaults, *arguments.kw_defaults], strict=True)
         defaults = {name.arg: self.value(default) for name, default in pairs if default}
         return function_of(self.scope.world, self.source, node, defaults, self.scope.read)
 
@@ -147,7 +147,7 @@ class Frame(Expressions):
     def _statement(self, node: ast.stmt) -> None:
         b, world = self.b, self.scope.world
         match node:
-            case ast.Pass() | ast.AnnAssign(value=None) | ast.Expr(ast.Constant()):
+            case ast.Pass() | ast.Global() | ast.AnnAssign(value=None) | ast.Expr(ast.Constant()):
                 pass
             case ast.Expr(ast.Yield(item)):
                 self._yield(item)

@@ -19,11 +19,9 @@ from dask_gpumr.compiler import library, reflection, syntax
 from dask_gpumr.compiler.diagnostics import Refusal, Source
 from dask_gpumr.compiler.snapshot import call_method
 from dask_gpumr.compiler.source import find_source
-from dask_gpumr.errors import NotCompilable
 
 _SIDE_EFFECT = "emit what you need as pairs, and act on the result"
 _REFUSED_SYNTAX: dict[type[ast.AST], tuple[str, ...]] = {
-    ast.Global: ("it changes a global variable, which is a side effect", _SIDE_EFFECT),
     ast.Nonlocal: ("it changes an outer variable, which is a side effect", _SIDE_EFFECT),
     ast.Try: ("try is not supported", "test the input with `if`"),
     ast.TryStar: ("try is not supported", "test the input with `if`"),
@@ -65,13 +63,13 @@ class Survey:
             raise _refuse_call(item)
 
     def _visit_value(self, item: Any) -> None:
-        """Visit what may be called later. Whether that is an error depends on whether it is."""
+        """Visit what may be called later. A library function is an error only once it is."""
         if type(item) in (tuple, list) and len(item) <= reflection.MOST_ITEMS:
             if self._is_new(item):
                 for part in item:
                     self._visit_value(part)
         elif callable(item):
-            with contextlib.suppress(Refusal, NotCompilable):
+            with contextlib.suppress(Refusal):
                 self.visit_callee(item)
 
     def _is_new(self, *items: object) -> bool:
@@ -79,12 +77,15 @@ class Survey:
         return self._seen.setdefault(key, items) is items
 
     def _visit_function(self, function: FunctionType, receiver: object) -> None:
+        if function.__code__ not in self.sources:
+            self.sources[function.__code__] = find_source(function)
         if not self._is_new(function, receiver):
             return
-        source = self.sources[function.__code__] = find_source(function)
+        source = self.sources[function.__code__]
         self._visit_value(tuple(reflection.defaults_of(function).values()))
         inner = (node for node in ast.walk(source.node) if node is not source.node)
         bound = {name for node in inner for name in _bound_by(node)}
+        unshared = bound.union(function.__code__.co_freevars)
         known = dict(zip(syntax.parameters_of(source.node), [receiver], strict=False))
 
         def resolve(node: ast.expr) -> Any:
@@ -104,6 +105,8 @@ class Survey:
 
         for node in _evaluated(*syntax.body_of(source.node)):
             try:
+                if isinstance(node, ast.Global) and not unshared.isdisjoint(node.names):
+                    raise Refusal("it changes a global, which is a side effect", _SIDE_EFFECT)
                 self._visit_node(node, resolve)
             except Refusal as refusal:
                 raise source.place(refusal, node) from None

@@ -17,7 +17,7 @@ from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, STR, Type
 
 @dataclass(frozen=True, eq=False)
 class Items:
-    """A tuple, list or set whose length is known."""
+    """A tuple or list whose length is known, or a set, whose items may repeat."""
 
     kind: type
     items: tuple[Value, ...]
@@ -50,7 +50,7 @@ class Invocation:
 @dataclass(frozen=True, eq=False)
 class Function:
     invoke: Callable[[Invocation], Value]
-    #: The library function that it is, whose attributes can be read, as in ``str.lower``.
+    #: The class or callable object that it is, if its attributes can be read: ``str.lower``.
     python: Any = None
 
     def __call__(self, *positional: Value) -> Value:

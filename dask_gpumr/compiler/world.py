@@ -89,7 +89,7 @@ class CapturedWorld:
         unusable = (item for item in items if isinstance(item, Unusable))
         return next(unusable, Items(set if is_set else type(container), items))
 
-    def _callable(self, item: Any) -> Value | None:
+    def _callable(self, item: Any) -> Function | None:
         if library.is_implemented(item):
             return self._library_function(item)
         if isinstance(item, FunctionType) and item.__code__ in self._sources:
@@ -100,10 +100,11 @@ class CapturedWorld:
             keywords = {name: self.load(value) for name, value in item.keywords.items()}
             return self._partial(item.func, list(map(self.load, item.args)), keywords)
         if (method := call_method(item)) and method.__code__ in self._sources:
-            return self._partial(method, [Object(item)], {})
+            function = self._partial(method, [Object(item)], {})
+            return function and replace(function, python=item)
         return None
 
-    def _library_function(self, item: Any) -> Value:
+    def _library_function(self, item: Any) -> Function:
         function = library.lookup(self.b, item)
         if not hasattr(item, "__objclass__"):
             return Function(function.invoke, item)
@@ -116,7 +117,7 @@ class CapturedWorld:
 
         return Function(invoke)
 
-    def _function(self, function: FunctionType) -> Value:
+    def _function(self, function: FunctionType) -> Function:
         source = self._sources[function.__code__]
         defaults = {name: self.load(x) for name, x in reflection.defaults_of(function).items()}
 
@@ -125,9 +126,11 @@ class CapturedWorld:
 
         return function_of(self, source, source.node, defaults, read_outer)
 
-    def _partial(self, item: Any, first: list[Value], keywords: dict[str, Value]) -> Value | None:
+    def _partial(
+        self, item: Any, first: list[Value], keywords: dict[str, Value]
+    ) -> Function | None:
         function = self._callable(item)
-        if not isinstance(function, Function):
+        if function is None:
             return None
 
         def invoke(call: Invocation) -> Value:

@@ -1,0 +1,101 @@
+"""str and bytes against CPython."""
+
+import random
+import sys
+
+import pytest
+
+from tests.compiler.oracle import check, lambdas, run
+
+pytestmark = pytest.mark.usefixtures("compiled_engine")
+
+ALPHABETS = ["ab ", "aAzZ@[`{;, \t\n\0", "aÉé;  日😀\xa0\u2003\u3000あ\x1c\x85©", "ab;", "Жж𐐀Ｑ a"]
+
+
+def texts(seed, number, longest=24):
+    draw = random.Random(seed)
+    for _ in range(number):
+        alphabet = draw.choice(ALPHABETS)
+        yield tuple(
+            "".join(draw.choices(alphabet, k=draw.randrange(size + 1))) for size in (longest, 2)
+        )
+
+
+def with_bounds(pairs):
+    draw = random.Random(0)
+    return [(*pair, draw.randrange(-12, 13), draw.randrange(-12, 30)) for pair in pairs]
+
+
+SPLITS = [
+    *("s.split()", "s.split(None, i)", "s.split(t)", "s.split(t, i)", "s.split(';')"),
+    *("s.split(sep='; ', maxsplit=1)", "len(s.split())", "len(s.split(t))", "s.split(t)[i]"),
+    *("s.split()[-1]", "s.split()[i:j]", "s.split(';')[1:][i]", "t in s.split()"),
+    *("bool(s.split())", "[w.strip(t) for w in s.split() if len(w) > 1]"),
+]
+SEARCHES = [
+    *("s.strip()", "s.lstrip()", "s.rstrip()", "s.strip(t)", "s.lstrip(t)", "s.rstrip(t)"),
+    *("s.find(t)", "s.find(t, i)", "s.find(t, i, j)", "t in s", "t not in s", "s.startswith(t)"),
+    *("s.endswith(t)", "s.endswith((t, s[:1]))", "s < t", "s >= t", "s == t", "s[:2] != t"),
+    *("len(s)", "s[i]", "s[0]", "s[-1]", "s[i:]", "s[:j]", "s[i:j]", "[c for c in s]", "s or t"),
+    *("max(s, t)", "s == 1", "s != None"),
+]
+
+
+def test_str():
+    expressions = [*SPLITS, *SEARCHES, "s in ('a', 'é', '')", "s[:1] in {'a', '日'}"]
+    check(lambdas("s, t, i, j", expressions), with_bounds(texts(1, 400)))
+
+
+def test_bytes():
+    expressions = [text.replace("';", "b';") for text in SPLITS[:7] + SEARCHES]
+    pairs = [(s.encode(), t.encode()) for s, t in texts(2, 200)]
+    check(lambdas("s, t, i, j", expressions), with_bounds(pairs))
+
+
+def test_lowered_and_uppered_views():
+    expressions = [
+        *("s.lower()", "s.upper()", "s.lower().lower()", "s.lower().split()", "s.upper()[i:j]"),
+        *("s.lower().split(t.lower())", "s.lower().find(t)", "s.upper().strip(t.upper())"),
+        *("s.lower() < s.upper()", "s.lower().endswith(t)", "len(s.lower().split('a'))"),
+        *("[w.lower() for w in s.split()]", "list(map(str.upper, s))"),
+    ]
+    check(lambdas("s, t, i, j", expressions), with_bounds(texts(3, 400, longest=40)))
+
+
+def test_every_character():
+    characters = [chr(code) for code in range(sys.maxunicode + 1) if not 0xD800 <= code < 0xE000]
+    special = [c for c in characters if c.lower() != c or c.upper() != c or c.isspace()]
+    inputs = [(f"a{c}b",) for c in special]
+    rest = "".join(sorted(set(characters).difference(special)))
+    inputs += [(rest[at : at + 5000],) for at in range(0, len(rest), 5000)]
+
+    def changes_width(text):
+        mapped = text.lower(), text.upper()
+        return any((len(m), len(m.encode())) != (len(text), len(text.encode())) for m in mapped)
+
+    functions = lambdas("s", ["s.lower()", "s.upper()", "s.split()", "s[1:-1].strip()"])
+    check(functions, inputs, gives_up=changes_width)
+
+
+def test_sigma_and_repeated_mappings_are_right_or_given_up():
+    draw = random.Random(4)
+    inputs = [
+        ("".join(draw.choices("ΣΣσςΦaA .'\u0345ʰ", k=draw.randrange(6))),) for _ in range(900)
+    ]
+    functions = lambdas("s", ["s.lower()", "s.lower()[:2]", "s[1:].lower()", "s.upper().lower()"])
+    check(functions, inputs, gives_up=lambda s: not s.isascii())
+
+
+def test_special_casing():
+    pairs, _ = run(["ΦΘΣ", "Σ", "İ"], lambda s: (s.lower(), len(s.lower())))
+    assert pairs == [("φθς", 3), ("σ", 1), ("i\u0307", 2)]
+
+
+def test_mixed_case_words_beyond_ascii_are_not_replayed():
+    def words(line):
+        for word in line.lower().split():
+            yield word, 1
+
+    lines = ["Élan ÜBER Σοφία ΜΈΣΑ Москва 東京 straße\n", "a\x01b\x1cc\xa0d\u200be", "X " * 50_000]
+    assert run(lines, words) == ([pair for line in lines for pair in words(line)], 0)
+    assert [word for word, _ in words(lines[1])] == ["a\x01b", "c", "d\u200be"]
