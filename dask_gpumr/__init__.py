@@ -1,1 +1,13 @@
-"""GPU MapReduce for Dask."""
+"""GPU MapReduce for Dask. Importing this gives Bag and Array the method ``map_reduce_gpu``."""
+
+from dask.array import Array
+from dask.bag import Bag
+
+from dask_gpumr.api import map_reduce
+from dask_gpumr.errors import FallbackWarning, NotCompilable
+from dask_gpumr.reducers import per_group
+
+__all__ = ["FallbackWarning", "NotCompilable", "map_reduce", "per_group"]
+
+Bag.map_reduce_gpu = map_reduce  # type: ignore[attr-defined]
+Array.map_reduce_gpu = map_reduce  # type: ignore[attr-defined]

@@ -1,28 +1,72 @@
+import functools
+
+import dask
+import hypothesis
 import pytest
+
+from dask_gpumr.engines import driver
+from dask_gpumr.engines.cache import default_directory
+from dask_gpumr.engines.cuda.device import CudaDevice, SharedGpu
+from dask_gpumr.engines.select import Choice, has_gpu
+from tests.emulator import EmulatedGpu
+
+CUDA = ["cuda"] if has_gpu() else []
+
+hypothesis.settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=25,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("quick")
+
+
+class CollidingGpu(EmulatedGpu):
+    def module(self, source, cache_dir):
+        return super().module(f"#define HASH_BITS 4\n{source}", cache_dir)
+
+
+@functools.cache
+def emulated_device():
+    """The cuda engine with 4-bit hashes, chunks of 4 KB and tiles of 3 items."""
+    device = CudaDevice(SharedGpu(CollidingGpu(memory_bytes=1 << 20)), default_directory())
+    device.reduce_tile = 3
+    return device
+
+
+def use(engine, monkeypatch):
+    if engine == "emulated":
+        monkeypatch.setattr(driver, "choose", lambda *_: Choice(emulated_device()))
+    name = "cuda" if engine == "emulated" else engine
+    with dask.config.set({"gpumr.engine": name}):
+        yield name
+
+
+@pytest.fixture(params=["python", "cpu", "emulated", *CUDA])
+def engine(request, monkeypatch):
+    """Runs a test on every engine. The value is the name that the engine reports."""
+    yield from use(request.param, monkeypatch)
+
+
+@pytest.fixture(params=["cpu", *CUDA])
+def compiled_engine(request, monkeypatch):
+    yield from use(request.param, monkeypatch)
 
 
 @pytest.fixture(scope="session")
 def cache_dir():
-    from dask_gpumr.engines.cache import default_directory
-
     return default_directory()
 
 
-def _has_gpu():
-    try:
-        import cupy
-
-        return cupy.cuda.runtime.getDeviceCount() > 0
-    except Exception:
-        return False
-
-
-@pytest.fixture(params=["emulated", *["cuda"] * _has_gpu()])
+@pytest.fixture(params=["emulated", *CUDA])
 def gpu(request):
     if request.param == "cuda":
-        from dask_gpumr.engines.cuda.runtime import CupyGpu as Gpu
+        from dask_gpumr.engines.cuda.runtime import CupyGpu
+
+        gpu = CupyGpu()
     else:
-        from tests.emulator import EmulatedGpu as Gpu
-    gpu = Gpu()
+        gpu = EmulatedGpu()
     with gpu.using(gpu.new_stream()):
         yield gpu

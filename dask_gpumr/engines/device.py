@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -54,3 +56,52 @@ class Memory(ABC):
             0 if item is None else item if isinstance(item, int) else self.address(item)
             for item in arguments
         ]
+
+
+class Device(ABC):
+    """An engine: memory, and the steps that differ between a GPU and the host."""
+
+    name: str
+    chunk_bytes: int  # Of input, mapped at a time.
+    table_bytes: int  # Of pairs, emitted at a time.
+    reduce_tile: int  # Items for each thread of the segmented reduce.
+
+    def __init__(self, memory: Memory, cache_dir: Path) -> None:
+        self.memory = memory
+        self._cache_dir = cache_dir
+        self._modules: dict[str, Module] = {}
+        self._building: dict[str, threading.Lock] = {}
+
+    def module(self, source: str) -> Module:
+        """Compiled once, however many threads ask."""
+        if source not in self._modules:
+            with self._building.setdefault(source, threading.Lock()):
+                if source not in self._modules:
+                    self._modules[source] = self.memory.module(source, self._cache_dir)
+        return self._modules[source]
+
+    def read(self, array: Array, index: int = 0) -> int:
+        return int(self.memory.download(array[index : index + 1])[0])
+
+    @abstractmethod
+    def lane(self) -> AbstractContextManager[None]:
+        """All use of `memory` happens inside. On leaving, the work is done, for any thread to see.
+
+        Lanes nest. Arrays that another lane made must stay referenced until this one is left.
+        """
+
+    @abstractmethod
+    def fetch(self, buffer: Any) -> Callable[[], Array]:
+        """Start bringing a chunk's buffer to the device. The result waits for it."""
+
+    @abstractmethod
+    def scan(self, counts: Array) -> None:
+        """Replace each count by the sum of those before it."""
+
+    @abstractmethod
+    def sort(self, groups: Array, group_count: int) -> tuple[Array, Array]:
+        """Group numbers in stable order, and the rows that they came from."""
+
+    def peak_bytes(self) -> int:
+        """The most GPU memory that was in use when this thread took some, since it last asked."""
+        return 0

@@ -6,7 +6,6 @@ import ctypes
 import dataclasses
 import functools
 import hashlib
-import math
 import random
 import threading
 import weakref
@@ -91,13 +90,14 @@ class EmulatedGpu(Gpu):
     """``limits`` override fields of a small Limits. Each multiprocessor holds one block."""
 
     def __init__(self, seed: int = 0, **limits: int) -> None:
-        self.limits = dataclasses.replace(_SMALL, **limits)
+        super().__init__(dataclasses.replace(_SMALL, **limits))
         self._seed = seed
         self._allocated: dict[int, int] = {}
 
-    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.uint64) -> Array:
-        items = math.prod(shape) if isinstance(shape, tuple) else shape
-        size = items * np.dtype(dtype).itemsize
+    def adopt(self, array: Any) -> Array:
+        return self.upload(array.get())
+
+    def _allocate(self, shape: int | tuple[int, ...], dtype: DTypeLike, size: int) -> Array:
         memory = np.full(size + 32, _POISON, np.uint8)
         self._allocated[id(memory)] = size
         weakref.finalize(memory, self._allocated.pop, id(memory))

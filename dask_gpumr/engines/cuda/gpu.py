@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import threading
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -9,7 +11,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from dask_gpumr.engines.device import Array, Memory
 
@@ -50,12 +52,31 @@ class GpuModule(ABC):
 class Gpu(Memory):
     """Operations are queued on the stream that the calling thread is ``using``."""
 
-    limits: Limits
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self._thread = threading.local()
+
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.uint64) -> Array:
+        items = math.prod(shape) if isinstance(shape, tuple) else shape
+        array = self._allocate(shape, dtype, items * np.dtype(dtype).itemsize)
+        self._thread.peak = max(self.take_peak(), self.used_bytes())
+        return array
+
+    def take_peak(self) -> int:
+        """The most bytes that were in use when this thread allocated, since it last asked."""
+        return vars(self._thread).pop("peak", 0)  # type: ignore[no-any-return]
 
     def upload(self, array: NDArray[Any]) -> Array:
         target = self.empty(array.shape, array.dtype)
         self.send(target, np.ascontiguousarray(array))
         return target
+
+    @abstractmethod
+    def _allocate(self, shape: int | tuple[int, ...], dtype: DTypeLike, size: int) -> Array: ...
+
+    @abstractmethod
+    def adopt(self, array: Any) -> Array:
+        """A user's CuPy array as kernels need it: on this GPU, contiguous, aligned and computed."""
 
     @abstractmethod
     def send(self, target: Array, source: NDArray[Any]) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,15 +46,22 @@ class CupyGpu(Gpu):
         self._device = cupy.cuda.Device()
         self._pool = cupy.cuda.MemoryPool()
         attributes = self._device.attributes
-        self.limits = Limits(
+        limits = Limits(
             multiprocessors=attributes["MultiProcessorCount"],
             shared_bytes=attributes["MaxSharedMemoryPerBlockOptin"],
             memory_bytes=self._device.mem_info[0],
         )
+        super().__init__(limits)
 
-    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.uint64) -> Array:
-        items = math.prod(shape) if isinstance(shape, tuple) else shape
-        return cupy.ndarray(shape, dtype, self._pool.malloc(items * np.dtype(dtype).itemsize))
+    def _allocate(self, shape: int | tuple[int, ...], dtype: DTypeLike, size: int) -> Array:
+        return cupy.ndarray(shape, dtype, self._pool.malloc(size))
+
+    def adopt(self, array: Any) -> Array:
+        with cupy.cuda.Device(self._device.id):
+            array = cupy.asarray(array, order="C")
+            array = array.copy() if array.data.ptr % 16 else array
+            cupy.cuda.get_current_stream().synchronize()
+        return array
 
     def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.uint64) -> Array:
         array = self.empty(shape, dtype)

@@ -1,0 +1,57 @@
+// Finding the lines of raw text. A line ends after "\n", after a "\r" that no "\n" follows, and at
+// the end of a file. One text may hold many files; `file_ends` is sorted, and its last is `size`.
+#include "kernels/kernel.cuh"
+
+constexpr i64 span_bytes = 64;
+
+// Bit i says that byte i of `word` is `byte`.
+inline u64 matches(u64 word, u8 byte) {
+  constexpr u64 low_seven = 0x7f7f7f7f7f7f7f7full;
+  u64 difference = word ^ 0x0101010101010101ull * byte;
+  u64 high_bits = ~(((difference & low_seven) + low_seven) | difference | low_seven);
+  return high_bits * 0x0002040810204081ull >> 56;
+}
+
+// Bit i says that byte i of a span is the last of its line.
+inline u64 last_bytes(i64 span, const u8* text, i64 size, const i64* file_ends, i64 files) {
+  i64 start = span * span_bytes, length = lesser(span_bytes, size - start);
+  u64 feeds = 0, returns = 0;
+#pragma unroll
+  for (int at = 0; at < span_bytes; at += 8) {
+    u64 word = at < length ? *(const u64*)(text + start + at) : 0;
+    feeds |= matches(word, '\n') << at;
+    returns |= matches(word, '\r') << at;
+  }
+  bool feed_follows = returns >> 63 && start + span_bytes < size && text[start + span_bytes] == '\n';
+  u64 last = feeds | (returns & ~(feeds >> 1 | (u64)feed_follows << 63));
+
+  i64 file = 0;
+  for (i64 after = files; file < after;) {
+    i64 middle = (file + after) / 2;
+    if (file_ends[middle] <= start) file = middle + 1;
+    else after = middle;
+  }
+  for (; file < files && file_ends[file] <= start + length; ++file)
+    last |= 1ull << (file_ends[file] - 1 - start);
+  return last & ~0ull >> (span_bytes - length);
+}
+
+// `counts` has one more entry than there are spans, where the scan leaves the total.
+KERNEL count_lines(i64 spans, const u8* text, i64 size, const i64* file_ends, i64 files,
+                   u64* counts) {
+  for (i64 span : each(spans)) {
+    counts[span] = count_ones(last_bytes(span, text, size, file_ends, files));
+    if (span == 0) counts[spans] = 0;
+  }
+}
+
+// Line i is the bytes from bounds[i] up to bounds[i + 1].
+KERNEL bound_lines(i64 spans, const u8* text, i64 size, const i64* file_ends, i64 files,
+                   const u64* offsets, i64* bounds) {
+  for (i64 span : each(spans)) {
+    if (span == 0) bounds[0] = 0;
+    i64* next = bounds + offsets[span] + 1;
+    for (u64 last = last_bytes(span, text, size, file_ends, files); last; last &= last - 1)
+      *next++ = span * span_bytes + trailing_zeros(last) + 1;
+  }
+}

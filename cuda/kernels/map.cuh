@@ -1,0 +1,65 @@
+// The map, in two passes: count what each record emits, and once the counts are scanned, write it.
+// Pairs keep their input order. Generated code defines `Mapper` and `Reader`.
+#pragma once
+#include "kernels/kernel.cuh"
+#include "kernels/layout.cuh"
+#include "kernels/readers.cuh"
+
+// A reducer that reads no values has None for `Value`, whatever the mapper emits.
+inline const Value& kept(const Value& value) { return value; }
+template <class Other> None kept(const Other&) { return {}; }
+
+template <class Sink> bool map_record(const u64* buffers, const u64* arguments, i64 i, Sink& sink) {
+  Mapper::Record record;
+  return Reader::read(buffers, i, record) && Mapper::run(arguments, record, sink);
+}
+
+struct PairCounter {
+  u64 pairs = 0;
+  HeapCounter heap;
+
+  void operator()(const Key& key, const Mapper::Value& value) {
+    Words<pair_width> unused;
+    store_pair(key, kept(value), unused.at, heap);
+    ++pairs;
+  }
+};
+
+struct PairWriter {
+  u64* next;
+  HeapWriter heap;
+
+  void operator()(const Key& key, const Mapper::Value& value) {
+    store_pair(key, kept(value), next, heap);
+    next += pair_width;
+  }
+};
+
+// A record that is given up counts as empty, and joins the unordered list `given_up`. Both arrays of
+// counts have an extra entry for the scan's total; `heap_sizes` is null if pairs hold no strings.
+KERNEL count_pairs(i64 count, const u64* buffers, const u64* arguments, u64* pair_counts,
+                   u64* heap_sizes, u32* given_up, u32* given_up_count) {
+  for (i64 i : each(count)) {
+    PairCounter counter;
+    if (!map_record(buffers, arguments, i, counter)) {
+      counter = {};
+      given_up[atomicAdd(given_up_count, 1u)] = i;
+    }
+    pair_counts[i] = counter.pairs;
+    if (heap_sizes) heap_sizes[i] = counter.heap.size;
+    if (i == 0) pair_counts[count] = 0;
+    if (i == 0 && heap_sizes) heap_sizes[count] = 0;
+  }
+}
+
+// Writes the pairs of `count` records, from record `first` on.
+KERNEL emit_pairs(i64 count, i64 first, const u64* buffers, const u64* arguments,
+                  const u64* pair_offsets, const u64* heap_offsets, u64* rows, u8* heap) {
+  for (i64 n : each(count)) {
+    i64 i = first + n;
+    if (pair_offsets[i] == pair_offsets[i + 1]) continue;
+    PairWriter writer{rows + (pair_offsets[i] - pair_offsets[first]) * pair_width,
+                      {heap, heap_offsets ? heap_offsets[i] - heap_offsets[first] : 0}};
+    map_record(buffers, arguments, i, writer);
+  }
+}

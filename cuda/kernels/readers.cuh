@@ -1,0 +1,45 @@
+// How the map kernels get record i of a chunk. `buffers` holds the addresses of the chunk's buffers.
+// A reader returns false for a record that only CPython can read.
+#pragma once
+#include "kernels/rows.cuh"
+
+// Buffers: the text, and the bounds of its lines.
+struct LineReader {
+  static constexpr i64 longest = 1 << 24;  // A longer line would keep its one thread too long.
+
+  static bool read(const u64* buffers, i64 i, Str& line) {
+    const i64* bounds = (const i64*)buffers[1];
+    u8* text = (u8*)buffers[0] + bounds[i];
+    i64 size = bounds[i + 1] - bounds[i];
+    if (size > longest) return false;
+    // The line's own thread rewrites its end in place: "\r" as "\n", and "\r\n" as "\n\n" with the
+    // last byte unused. No line ends in "\n\n" otherwise, so a second pass reads the same line.
+    if (size > 1 && (text[size - 2] == '\r' || text[size - 2] == '\n')) --size;
+    if (text[size - 1] == '\r') text[size - 1] = '\n';
+    line = Str(text, size);
+    return valid_utf8(text, size);
+  }
+};
+
+// Buffers: a table's rows and heap, and a byte for each record that says whether its row holds it.
+struct RowReader {
+  template <class Record> static bool read(const u64* buffers, i64 i, Record& record) {
+    load(record, (const u64*)buffers[0] + i * width_of<Record>, (const u8*)buffers[1]);
+    return ((const u8*)buffers[2])[i];
+  }
+};
+
+// Buffers: an array, or each of a tuple of arrays.
+struct ArrayReader {
+  template <class Record> static bool read(const u64* buffers, i64 i, Record& record) {
+    record = Record::at((const u8*)buffers[0], i);
+    return true;
+  }
+
+  template <class Head, class... Tail>
+  static bool read(const u64* buffers, i64 i, Tuple<Head, Tail...>& record) {
+    return read(buffers, i, record.head) && read(buffers + 1, i, record.tail);
+  }
+
+  static bool read(const u64*, i64, Tuple<>&) { return true; }
+};

@@ -1,0 +1,116 @@
+// The segmented reduce, over items sorted by group. It divides work by item, so a hot key is no
+// slower, and it keeps the items' order, so a fold need not commute.
+//
+// Each thread folds a tile of consecutive items. A run that begins in the tile goes to its group's
+// row. A run that began earlier becomes the tile's carry, and the next level reduces the carries.
+#pragma once
+#include "kernels/kernel.cuh"
+#include "kernels/layout.cuh"
+
+using State = Fold::State;
+constexpr int state_width = width_of<State>;
+constexpr int reduced_width = group_width + state_width;
+constexpr u32 no_group = ~0u;
+
+// What every level shares. `failed` is set if CPython must do the whole reduce instead.
+struct Reduction {
+  const u64* arguments;
+  const u8* heap;
+  u64 heap_size;
+  u64* reduced;
+  u32* failed;
+
+  void merge(State& left, const State& right) const {
+    if (!Fold::merge(arguments, left, right)) *failed = 1;
+  }
+
+  // By way of registers, since the state's strings may point into `cells`.
+  void save(const State& state, u64* cells) const {
+    Words<state_width> words;
+    HeapReferrer strings{heap, heap_size};
+    store(state, words.at, strings);
+    if (!strings.found) *failed = 1, words = {};
+    copy_words<state_width>(cells, words.at);
+  }
+
+  // `item(i)` is item i's state, and `commit(i, row, state)` takes the run that begins at item i.
+  template <class Item, class Commit>
+  void fold_tiles(i64 tiles, i64 tile_size, i64 count, const u32* groups, u32* carry_groups,
+                  u64* carries, Item item, Commit commit) const {
+    for (i64 tile : each(tiles)) {
+      i64 first = tile * tile_size, stop = lesser(count, first + tile_size), run = first;
+      bool continues = first && groups[first - 1] == groups[first];
+      carry_groups[tile] = continues ? groups[first] : no_group;
+      State state;
+      for (i64 i = first; i < stop; ++i) {
+        u32 group = groups[i];
+        if (group == no_group) {
+          run = i + 1;
+          continue;
+        }
+        State next = item(i);
+        if (i == run) state = next;
+        else merge(state, next);
+        if (i + 1 < stop && groups[i + 1] == group) continue;
+        if (continues && run == first) save(state, carries + tile * state_width);
+        else commit(run, reduced + (i64)group * reduced_width, state);
+        run = i + 1;
+      }
+    }
+  }
+};
+
+// The first level. Item i is row order[i] of a table of pairs, or of rows that are reduced already.
+KERNEL reduce_rows(i64 tiles, i64 tile_size, i64 count, const u32* groups, u32* carry_groups,
+                   u64* carries, const u64* arguments, const u8* heap, u64 heap_size, u64* reduced,
+                   u32* failed, const u64* rows, const u32* order, i64 are_pairs) {
+  Reduction reduction{arguments, heap, heap_size, reduced, failed};
+  auto row = [&](i64 i) { return rows + (i64)order[i] * (are_pairs ? pair_width : reduced_width); };
+  auto item = [&](i64 i) -> State {
+    const u64* cells = row(i) + group_width;
+    return are_pairs ? Fold::start(loaded<Value>(cells, heap)) : loaded<State>(cells, heap);
+  };
+  auto commit = [&](i64 i, u64* target, const State& state) {
+    copy_words<group_width>(target, row(i));
+    reduction.save(state, target + group_width);
+  };
+  reduction.fold_tiles(tiles, tile_size, count, groups, carry_groups, carries, item, commit);
+}
+
+// A further level. A group's row holds what came before all of its remaining carries.
+KERNEL reduce_carries(i64 tiles, i64 tile_size, i64 count, const u32* groups, u32* carry_groups,
+                      u64* carries, const u64* arguments, const u8* heap, u64 heap_size,
+                      u64* reduced, u32* failed, const u64* states) {
+  Reduction reduction{arguments, heap, heap_size, reduced, failed};
+  auto item = [&](i64 i) { return loaded<State>(states + i * state_width, heap); };
+  auto commit = [&](i64, u64* target, const State& later) {
+    State state = loaded<State>(target + group_width, heap);
+    reduction.merge(state, later);
+    reduction.save(state, target + group_width);
+  };
+  reduction.fold_tiles(tiles, tile_size, count, groups, carry_groups, carries, item, commit);
+}
+
+// Completes pairs that CPython made.
+KERNEL classify_pairs(i64 count, u64* rows, const u8* heap) {
+  for (i64 i : each(count)) {
+    u64* pair = rows + i * pair_width;
+    store_windows(loaded<Value>(pair + group_width, heap), pair);
+  }
+}
+
+// Writes (key, result) rows, and lists the rows that CPython must finish.
+KERNEL finish_rows(i64 count, const u64* reduced, const u8* heap, u64 heap_size, u64* results,
+                   u32* unfinished, u32* unfinished_count) {
+  for (i64 i : each(count)) {
+    const u64* row = reduced + i * reduced_width;
+    u64* target = results + i * (key_width + width_of<Fold::Result>);
+    Fold::Result result;
+    bool finished = Fold::finish(loaded<State>(row + group_width, heap), result);
+    for (int word = key_width; word < group_width; ++word) finished &= row[word] == 0;
+    copy_words<key_width>(target, row);
+    HeapReferrer strings{heap, heap_size};
+    if (finished) store(result, target + key_width, strings);
+    else unfinished[atomicAdd(unfinished_count, 1u)] = i;
+  }
+}

@@ -1,0 +1,67 @@
+// Moving and grouping the rows of tables of any type.
+#include "kernels/kernel.cuh"
+#include "kernels/keys.cuh"
+
+// Word by word, so that neighbouring threads write neighbouring words. Without `indices`, this
+// copies the first `width` words of every row.
+KERNEL gather_rows(i64 words, i64 width, const u64* source, i64 source_width, const u32* indices,
+                   u64* target) {
+  for (i64 i : each(words)) {
+    i64 row = i / width;
+    target[i] = source[(indices ? indices[row] : row) * source_width + i % width];
+  }
+}
+
+// In the string kernels, `cells` is the first row's string and `width` steps to the next row's.
+
+KERNEL shift_strings(i64 count, u64* cells, i64 width, u64 distance) {
+  for (i64 i : each(count))
+    if (is_long(cells[i * width])) cells[i * width + 1] += distance;
+}
+
+KERNEL measure_strings(i64 count, const u64* cells, i64 width, u64* sizes) {
+  for (i64 i : each(count)) sizes[i] = heap_bytes((i32)cells[i * width]);
+}
+
+KERNEL move_strings(i64 count, u64* cells, i64 width, const u8* old_heap, u8* new_heap,
+                    const u64* positions) {
+  for (i64 i : each(count)) {
+    u64* cell = cells + i * width;
+    if (!is_long(cell[0])) continue;
+    cell[1] = HeapWriter{new_heap, positions[i]}.place(loaded<Bytes>(cell, old_heap));
+  }
+}
+
+// Finds each row's leader: the row with an equal key that first reached the hash table `slots`,
+// which holds row numbers plus one. Leaders draw the group numbers from `group_count`.
+KERNEL elect_leaders(i64 count, const u64* rows, i64 width, const u8* heap, i64 key_width,
+                     u64 strings, u64 floats, u32* slots, u64 slot_count, u32* leaders, u32* groups,
+                     u32* group_count) {
+  KeyShape shape{key_width, strings, floats};
+  for (i64 i : each(count)) {
+    const u64* key = rows + i * width;
+    u64 slot = multiply_high(hash_key(shape, key, heap), slot_count);
+    u32 holder;
+    for (;; slot = slot + 1 == slot_count ? 0 : slot + 1) {
+      holder = slots[slot];  // A slot never changes once it is set, so only a zero can be stale.
+      if (!holder) holder = atomicCAS(slots + slot, 0u, (u32)i + 1);
+      if (!holder || same_key(shape, key, rows + (holder - 1) * width, heap)) break;
+    }
+    leaders[i] = holder ? holder - 1 : i;
+    if (!holder) groups[i] = atomicAdd(group_count, 1u);
+  }
+}
+
+KERNEL follow_leaders(i64 count, const u32* leaders, u32* groups) {
+  for (i64 i : each(count))
+    if (leaders[i] != i) groups[i] = groups[leaders[i]];
+}
+
+// Where each group begins among the sorted rows, and which row that is.
+KERNEL find_group_starts(i64 count, const u32* groups, const u32* order, u64* starts, u32* firsts) {
+  for (i64 i : each(count)) {
+    if (i && groups[i] == groups[i - 1]) continue;
+    starts[groups[i]] = i;
+    firsts[groups[i]] = order[i];
+  }
+}

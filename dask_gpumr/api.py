@@ -1,0 +1,82 @@
+"""A user's arguments to a job, and the job to a Bag."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import dask
+
+from dask_gpumr import reducers
+from dask_gpumr.compiler import capture
+from dask_gpumr.engines.job import Job
+from dask_gpumr.engines.select import ENGINES
+from dask_gpumr.graph import notices
+from dask_gpumr.graph.inputs import as_input
+from dask_gpumr.graph.plan import plan
+from dask_gpumr.graph.result import Result
+
+
+def map_reduce(
+    collection: Any,
+    mapper: Callable[[Any], Any],
+    reducer: Any = "sum",
+    *,
+    engine: str | None = None,
+    strict: bool = False,
+    sort: bool = False,
+    split_out: int | None = None,
+) -> Result:
+    """Map each record to pairs, and reduce the values of each key. The answer is CPython's.
+
+    Parameters
+    ----------
+    collection
+        A Dask Bag, a Dask, NumPy or CuPy array, or a tuple of arrays of one length.
+    mapper
+        Takes a record. Yields ``(key, value)`` pairs, or returns pairs, one pair or None.
+    reducer
+        ``"sum"``, ``"count"``, ``"min"``, ``"max"``, ``"mean"``, ``"list"``, a tuple of reducers,
+        an associative function of two values, ``per_group(f)``, or None for no grouping.
+    engine
+        ``"auto"``, ``"cuda"``, ``"cpu"`` or ``"python"``. By default the setting ``gpumr.engine``,
+        or else ``"auto"``, with which each worker takes the fastest that it has.
+    strict
+        Raise NotCompilable for code that would otherwise run in CPython with a warning.
+    sort
+        Put the whole result in key order.
+    split_out
+        The number of partitions of the result.
+
+    Examples
+    --------
+    >>> import dask.bag as db
+    >>> def words(line):
+    ...     for word in line.lower().split():
+    ...         yield word, 1
+    >>> lines = db.from_sequence(["to be or", "not to be"])
+    >>> lines.map_reduce_gpu(words, "sum", sort=True).compute()
+    [('be', 2), ('not', 1), ('or', 1), ('to', 2)]
+    """
+    if not callable(mapper):
+        raise TypeError(f"the mapper must be a function of one record, not {mapper!r}")
+    engine = dask.config.get("gpumr.engine", "auto") if engine is None else engine
+    if engine not in ENGINES:
+        raise ValueError(f"unknown engine {engine!r}: use one of {', '.join(ENGINES)}")
+    if split_out is not None and (not hasattr(split_out, "__index__") or split_out < 1):
+        raise ValueError(f"split_out must be a positive whole number, not {split_out!r}")
+    cache_dir = dask.config.get("gpumr.cache-dir", None)
+
+    source = as_input(collection)
+    job = Job(
+        mapper=capture(mapper),
+        reducer=None if reducer is None else reducers.resolve(reducer),
+        engine=engine,
+        strict=strict,
+        cache_dir=Path(cache_dir).expanduser().absolute() if cache_dir else None,
+    )
+    notices.expect(job)
+    notices.deliver(job.id, job.objection(source.record_type), stacklevel=2)
+    return Result(*plan(job, source, sort, split_out and operator.index(split_out)), job, source)

@@ -1,0 +1,79 @@
+"""What Python objects may be keys, when two are the same, and how they are ordered."""
+
+from __future__ import annotations
+
+import datetime
+import math
+from typing import Any
+
+import numpy as np
+
+from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, STR, TupleOf, Type
+
+#: Keys of these exact classes need no second look.
+PLAIN_KEYS = frozenset({str, int, bool, bytes, type(None), datetime.date, datetime.datetime})
+_KINDS = (type(None), (int, float), str, bytes, datetime.datetime, datetime.date, tuple)
+_NUMPY_NUMBERS = (np.number, np.bool_)
+
+
+def plain_key(key: Any) -> Any:
+    """``key`` without NumPy scalars, and with one object for all NaNs, which a dict then groups."""
+    if type(key) in PLAIN_KEYS:
+        return key
+    if isinstance(key, tuple):
+        return _rebuilt(key, [*map(plain_key, key)])
+    key = key.item() if isinstance(key, np.str_ | np.bytes_) else plain_value(key)
+    if not isinstance(key, _KINDS):
+        raise TypeError(
+            f"a key cannot be a {type(key).__name__}: "
+            "use None, bool, int, float, str, bytes, a date, a datetime or a tuple of these"
+        )
+    return math.nan if key != key else key
+
+
+def plain_value(value: Any) -> Any:
+    """``value`` with NumPy numbers, also those in tuples, as Python's."""
+    if isinstance(value, tuple):
+        return _rebuilt(value, [*map(plain_value, value)])
+    is_number = isinstance(value, _NUMPY_NUMBERS) and not isinstance(value, np.timedelta64)
+    return value.item() if is_number else value
+
+
+def _rebuilt(original: tuple[Any, ...], fields: list[Any]) -> tuple[Any, ...]:
+    return getattr(original, "_make", tuple)(fields)  # A named tuple keeps its class.
+
+
+def equal_key(kind: Type, key: Any) -> Any:
+    """The object of type ``kind`` that a dict would take for ``key``, or else ``key``.
+
+    >>> equal_key(TupleOf((INT, FLOAT)), (True, 2)), equal_key(INT, 2.5)
+    ((1, 2.0), 2.5)
+    """
+    if isinstance(kind, TupleOf):
+        if isinstance(key, tuple) and len(key) == len(kind.items):
+            return tuple(map(equal_key, kind.items, key))
+    elif kind in (BOOL, INT, FLOAT) and isinstance(key, int | float):
+        try:
+            number = {BOOL: bool, INT: int, FLOAT: float}[kind](key)  # type: ignore[index]
+        except (OverflowError, ValueError):
+            return key
+        return number if number == key else key
+    elif kind == STR and isinstance(key, str):
+        return str.__str__(key)
+    elif kind == BYTES and isinstance(key, bytes):
+        return bytes(key)
+    return key
+
+
+def key_order(key: Any) -> Any:
+    """A sort key that agrees with ``<``, and also orders what ``<`` cannot: kinds, and NaN last.
+
+    >>> sorted(["a", math.nan, None, 2], key=key_order)
+    [None, 2, nan, 'a']
+    """
+    rank = next(rank for rank, kind in enumerate(_KINDS) if isinstance(key, kind))
+    if isinstance(key, tuple):
+        return rank, [*map(key_order, key)]
+    if isinstance(key, datetime.datetime):
+        return rank, key.utcoffset() is not None, key
+    return (rank, True) if key != key else (rank, False, key)

@@ -1,0 +1,125 @@
+"""A partition of a result: pairs that stay in columns until someone iterates over them."""
+
+from __future__ import annotations
+
+import heapq
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dask_gpumr.columns.keys import key_order
+from dask_gpumr.columns.objects import export, leaves, to_objects
+
+#: A struct array of keys and values, or a list of the pairs that fit no column.
+Piece: TypeAlias = "pa.StructArray | list[tuple[Any, Any]]"
+_BATCH = 1 << 16
+
+
+class Pairs:
+    """``report`` is whatever the maker of the pairs has to say of its work."""
+
+    def __init__(self, pieces: Iterable[Piece], report: Any = None) -> None:
+        self.pieces = [piece for piece in pieces if len(piece)]
+        self.report = report
+
+    def __len__(self) -> int:
+        return sum(map(len, self.pieces))
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        return chain.from_iterable(self._batches())
+
+    def _batches(self) -> Iterator[list[tuple[Any, Any]]]:
+        for piece in self.pieces:
+            if isinstance(piece, list):
+                yield piece
+            else:
+                yield from (
+                    to_objects(piece[at : at + _BATCH]) for at in range(0, len(piece), _BATCH)
+                )
+
+    def __sizeof__(self) -> int:
+        return sum(
+            len(piece) * sum(map(sys.getsizeof, (piece[0], *piece[0])))
+            if isinstance(piece, list)
+            else piece.nbytes
+            for piece in self.pieces
+        )
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} pairs>"
+
+    def slice(self, start: int, stop: int) -> list[Piece]:
+        """Pieces that do not keep the other pairs alive."""
+        pieces = []
+        for piece in self.pieces:
+            part = piece[max(start, 0) : max(stop, 0)]
+            pieces.append(part if isinstance(part, list) else pa.concat_arrays([part]))
+            start, stop = start - len(piece), stop - len(piece)
+        return pieces
+
+    def columns(self) -> pa.StructArray | None:
+        """All pairs as one array, if they are in columns of one type."""
+        types = {getattr(piece, "type", None) for piece in self.pieces}
+        if len(types) != 1 or None in types:
+            return None
+        return self.pieces[0] if len(self.pieces) == 1 else pa.concat_arrays(self.pieces)
+
+    def sorted(self) -> Piece:
+        """In key order, and stable."""
+        array = self.columns()
+        if array is None:
+            return sorted(self, key=lambda pair: key_order(pair[0]))
+        table, order = _sort_keys(descending=[], ascending=leaves(array.field(0)))
+        return array.take(pc.sort_indices(table, order)) if order else array
+
+    def largest(self, k: int, rank: Callable[[Any], Any], field: int | None) -> list[Any]:
+        """The ``k`` pairs of highest ``rank``, ties going to the smaller key.
+
+        ``field`` is 0 or 1 if that field of a pair is its rank, and -1 if the whole pair is.
+        """
+        if k <= 0:
+            return []
+        pairs = list(Pairs(_contenders(piece, k, field) for piece in self.pieces))
+        if len(pairs) > k:
+            least = rank(heapq.nlargest(k, pairs, key=rank)[-1])
+            pairs = [pair for pair in pairs if not rank(pair) < least]
+        return heapq.nlargest(k, sorted(pairs, key=lambda pair: key_order(pair[0])), key=rank)
+
+    def to_arrow(self) -> pa.Table:
+        """Raises unless one type of column holds all keys unchanged, and one all values."""
+        tables = [pa.table(_fields(piece), names=["key", "value"]) for piece in self.pieces or [[]]]
+        try:
+            return pa.concat_tables(tables, promote_options="default")  # Promotes only nulls.
+        except pa.ArrowException as error:
+            raise TypeError(
+                f"an Arrow column has one type, and these pairs have several"
+            ) from error
+
+
+def _fields(piece: Piece) -> list[pa.Array]:
+    if isinstance(piece, list):
+        return [export([pair[field] for pair in piece]) for field in (0, 1)]
+    return piece.flatten()  # type: ignore[no-any-return]
+
+
+def _contenders(piece: Piece, k: int, field: int | None) -> Piece:
+    if isinstance(piece, list) or field is None:
+        return piece
+    ranks = leaves(piece if field < 0 else piece.field(field))
+    if any(pa.types.is_large_list(rank.type) for rank in ranks):
+        return piece
+    table, order = _sort_keys(descending=ranks, ascending=leaves(piece.field(0)))
+    return piece.take(pc.select_k_unstable(table, k, order)) if order else piece
+
+
+def _sort_keys(
+    descending: Sequence[pa.Array], ascending: Sequence[pa.Array]
+) -> tuple[pa.RecordBatch, list[tuple[str, str]]]:
+    directed = [(c, "descending") for c in descending] + [(c, "ascending") for c in ascending]
+    directed = [(column, way) for column, way in directed if not pa.types.is_null(column.type)]
+    table = pa.record_batch({str(at): column for at, (column, _) in enumerate(directed)})
+    return table, [(str(at), way) for at, (_, way) in enumerate(directed)]

@@ -1,0 +1,31 @@
+"""Captured values as compiled code reads them: one word each, an array's being its address."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dask_gpumr.engines.device import Array, Device
+from dask_gpumr.engines.job import Job
+
+
+@dataclass(frozen=True)
+class _Uploaded:
+    words: Array
+    arrays: list[Array]  # What the words point to.
+
+
+def on_device(job: Job, device: Device, owner: object, values: Sequence[Any]) -> Array | None:
+    """Uploaded once for each job and process, and freed with the job."""
+    if not values:
+        return None
+    if (owner, device.memory) not in job.derived:
+        with device.lane():
+            memory = device.memory
+            items = [v if isinstance(v, int) else memory.upload(v) for v in values]
+            words = memory.upload(np.array(memory.words(items), np.uint64))
+        job.derived.setdefault((owner, memory), _Uploaded(words, items))
+    return job.derived[owner, device.memory].words

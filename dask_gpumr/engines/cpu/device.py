@@ -1,0 +1,90 @@
+"""The chain on the host. Each of Dask's threads runs its own, with the GIL released."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from dask_gpumr.engines.cpu.toolchain import build_library
+from dask_gpumr.engines.device import Array, Device, Memory
+from dask_gpumr.sources.arrays import is_on_gpu
+from dask_gpumr.sources.base import Readable
+
+
+class HostModule:
+    def __init__(self, library: Path) -> None:
+        self._library = ctypes.CDLL(str(library))
+
+    def each(self, kernel: str, count: int, *arguments: Array | int | None) -> None:
+        function = getattr(self._library, kernel)
+        function(*map(ctypes.c_uint64, HOST.words((count, *arguments))))
+
+
+class HostMemory(Memory):
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.uint64) -> Array:
+        items = shape if isinstance(shape, int) else math.prod(shape)
+        return np.ndarray(shape, dtype, np.empty(items * np.dtype(dtype).itemsize + 8, np.uint8))
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.uint64) -> Array:
+        return np.zeros(shape, dtype)
+
+    def upload(self, array: NDArray[Any]) -> Array:
+        return np.ascontiguousarray(array)
+
+    def download(self, array: Array) -> NDArray[Any]:
+        return array  # type: ignore[no-any-return]
+
+    def copy(self, target: Array, source: Array) -> None:
+        target[...] = source
+
+    def address(self, array: Array) -> int:
+        return array.ctypes.data  # type: ignore[no-any-return]
+
+    def module(self, source: str, cache_dir: Path) -> HostModule:
+        return HostModule(build_library(source, cache_dir))
+
+
+HOST = HostMemory()
+_LOOPS = '#include "host/loops.cpp"'
+
+
+class CpuDevice(Device):
+    name = "cpu"
+    chunk_bytes = 1 << 22
+    table_bytes = 1 << 26
+    reduce_tile = 1 << 32
+
+    def __init__(self, cache_dir: Path) -> None:
+        super().__init__(HOST, cache_dir)
+
+    def lane(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def fetch(self, buffer: Any) -> Callable[[], Array]:
+        return partial(_on_host, buffer)
+
+    def scan(self, counts: Array) -> None:
+        self.module(_LOOPS).each("scan", len(counts), counts)
+
+    def sort(self, groups: Array, group_count: int) -> tuple[Array, Array]:
+        ordered, order = np.empty_like(groups), np.empty_like(groups)
+        starts = HOST.zeros(group_count)
+        loops = self.module(_LOOPS)
+        loops.each("sort_groups", len(groups), groups, group_count, starts, ordered, order)
+        return ordered, order
+
+
+def _on_host(buffer: Any) -> Array:
+    if not isinstance(buffer, Readable):
+        return buffer.get() if is_on_gpu(buffer) else buffer
+    data = HOST.empty(buffer.nbytes, np.uint8)
+    buffer.read_into(data, 0)
+    return data

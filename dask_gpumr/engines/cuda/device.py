@@ -1,0 +1,81 @@
+"""The chain on a GPU, shared by all of a process's tasks."""
+
+from __future__ import annotations
+
+import queue
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from dask_gpumr.engines.cuda.feeder import Feeder, HostBytes
+from dask_gpumr.engines.cuda.gpu import Gpu, Stream
+from dask_gpumr.engines.cuda.scan import Scanner
+from dask_gpumr.engines.cuda.sort import Sorter
+from dask_gpumr.engines.device import Array, Device
+from dask_gpumr.sources.arrays import is_on_gpu
+from dask_gpumr.sources.base import Readable
+
+_LANES = 4  # Enough to keep the GPU busy while some tasks are in Python. It bounds memory too.
+
+
+class SharedGpu:
+    """What a process has one of for each GPU: the feeder, and the streams that tasks take turns on."""
+
+    def __init__(self, gpu: Gpu) -> None:
+        self.gpu = gpu
+        self.feeder = Feeder(gpu)
+        self._idle: queue.LifoQueue[Stream] = queue.LifoQueue()
+        for _ in range(_LANES):
+            self._idle.put(gpu.new_stream())
+        self._thread = threading.local()
+
+    @contextmanager
+    def lane(self) -> Iterator[None]:
+        outer = getattr(self._thread, "stream", None)
+        stream = self._thread.stream = outer or self._idle.get()
+        try:
+            with self.gpu.using(stream):
+                yield
+        finally:
+            try:
+                stream.synchronize()
+            finally:
+                self._thread.stream = outer
+                if outer is None:
+                    self._idle.put(stream)
+
+
+class CudaDevice(Device):
+    name = "cuda"
+    reduce_tile = 16
+
+    def __init__(self, shared: SharedGpu, cache_dir: Path) -> None:
+        super().__init__(shared.gpu, cache_dir)
+        self._shared = shared
+        self.chunk_bytes = min(1 << 28, shared.gpu.limits.memory_bytes >> 8)
+        self.table_bytes = min(1 << 31, shared.gpu.limits.memory_bytes >> 5)
+        with shared.lane():
+            self._scanner = Scanner(shared.gpu, cache_dir)
+        self._sorter = Sorter(shared.gpu, cache_dir)
+
+    def lane(self) -> Any:
+        return self._shared.lane()
+
+    def fetch(self, buffer: Any) -> Callable[[], Array]:
+        if is_on_gpu(buffer):
+            resident = self._shared.gpu.adopt(buffer)
+            return lambda: resident
+        return self._shared.feeder.fetch(
+            buffer if isinstance(buffer, Readable) else HostBytes(buffer)
+        )
+
+    def scan(self, counts: Array) -> None:
+        self._scanner(counts)
+
+    def sort(self, groups: Array, group_count: int) -> tuple[Array, Array]:
+        return self._sorter(groups, bits=(group_count - 1).bit_length(), number=True)
+
+    def peak_bytes(self) -> int:
+        return self._shared.gpu.take_peak()

@@ -1,0 +1,154 @@
+"""A job, and the C++ that it becomes once the type of its records is known."""
+
+from __future__ import annotations
+
+import uuid
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from dask_gpumr.columns.table import cells
+from dask_gpumr.compiler import Captured, Compiled, compile_mapper
+from dask_gpumr.compiler.types import INT, NONE, TupleOf, Type
+from dask_gpumr.errors import NotCompilable
+from dask_gpumr.reducers import Fold, Reducer
+
+WINDOWS_PER_WORD = 16
+_WIDEST_KEY = 64  # Words: a mask has a bit for each.
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The rows of a job's tables. See ``cuda/kernels/layout.cuh``."""
+
+    key: Type
+    value: Type
+    fold: Fold | None = field(compare=False)  # None if Python reduces, or nothing does.
+    problem: NotCompilable | None = field(compare=False)  # Why the user's reducer has no fold.
+
+    @cached_property
+    def group(self) -> TupleOf:
+        """What tells groups apart: the key, and the windows of its float sums."""
+        words = -(-self.fold.float_sums // WINDOWS_PER_WORD) if self.fold else 0
+        return TupleOf((self.key, TupleOf((INT,) * words)))
+
+    def rows_of(self, last: Type) -> TupleOf:
+        return TupleOf((*self.group.items, last))
+
+    @cached_property
+    def pairs(self) -> TupleOf:
+        return self.rows_of(self.value)
+
+    @cached_property
+    def definitions(self) -> str:
+        return "\n".join(
+            [
+                '#include "kernels/folds.cuh"',
+                *(self.fold.definitions if self.fold else ()),
+                f"using Key = {self.key.cpp};",
+                f"using Value = {self.value.cpp};",
+                f"using Fold = {self.fold.cpp if self.fold else 'PlainFold'};",
+            ]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """A compiled mapper, and where its pairs go."""
+
+    mapper: Compiled
+    layout: Layout
+
+    def source(self, reader: str, kernels: str) -> str:
+        return "\n".join(
+            [
+                self.mapper.source,
+                self.layout.definitions,
+                '#include "kernels/readers.cuh"',
+                f"using Reader = {reader};",
+                f'#include "kernels/{kernels}"',
+            ]
+        )
+
+
+@dataclass(eq=False)
+class Job:
+    """All that a task needs besides its input. It is made at the call and travels to workers."""
+
+    mapper: Captured
+    reducer: Reducer | None
+    engine: str
+    strict: bool
+    cache_dir: Path | None  # None for each worker's own default.
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    #: What this process has derived from the job: programs, layouts, uploaded arguments.
+    derived: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"derived": {}}
+
+    def __dask_tokenize__(self) -> str:
+        return self.id
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.reducer is None or self.reducer.ordered
+
+    @property
+    def reads_values(self) -> bool:
+        return self.reducer is None or self.reducer.reads_values
+
+    def program(self, record: Type | str) -> Program | NotCompilable:
+        """For records of a type. A text in its place says why they have none."""
+        if record not in self.derived:
+            try:
+                self.derived.setdefault(record, self._compile(record))
+            except NotCompilable as problem:
+                self.derived[record] = problem
+        return self.derived[record]  # type: ignore[no-any-return]
+
+    def _compile(self, record: Type | str) -> Program:
+        if self.mapper.problem:
+            raise self.mapper.problem
+        if isinstance(record, str):
+            raise NotCompilable(f"{self.mapper.location}: {record}")
+        mapper = compile_mapper(self.mapper, record)
+        layout = self.layout(mapper.key, mapper.value if self.reads_values else NONE)
+        if self.reducer and cells(layout.group).width > _WIDEST_KEY:
+            raise NotCompilable(
+                f"{self.mapper.location}: a compiled key has at most {_WIDEST_KEY} numbers, "
+                "with a string counting as two. Use fewer fields."
+            )
+        return Program(mapper, layout)
+
+    def layout(self, key: Type, value: Type) -> Layout:
+        if (key, value) not in self.derived:
+            self.derived.setdefault((key, value), Layout(key, value, *self._fold(value)))
+        return self.derived[key, value]  # type: ignore[no-any-return]
+
+    def _fold(self, value: Type | None) -> tuple[Fold | None, NotCompilable | None]:
+        try:
+            return self.reducer.fold(value) if self.reducer else None, None
+        except NotCompilable as problem:
+            return None, problem
+
+    def problems(self, record: Type | str | None) -> dict[str, NotCompilable]:
+        """What keeps the mapper and the reducer from compiling, as far as ``record`` is known."""
+        program = self.mapper.problem if record is None else self.program(record)
+        if isinstance(program, Program):
+            found = {"reducer": program.layout.problem}
+        else:
+            found = {"mapper": program, "reducer": self._fold(None)[1]}
+        return {role: problem for role, problem in found.items() if problem}
+
+    def objection(self, record: Type | str | None) -> str | None:
+        """The text of a FallbackWarning, if one is due. For a strict job it is raised."""
+        problems = self.problems(record)
+        text = "\n".join(
+            f"The {role} {'cannot be compiled' if self.strict else 'runs in CPython'}: {problem}"
+            for role, problem in problems.items()
+        )
+        if text and self.strict:
+            raise NotCompilable(text)
+        return text if text and self.engine != "python" else None

@@ -1,0 +1,154 @@
+"""The map of one chunk: count, scan and emit, with CPython replaying what is given up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dask_gpumr.columns.keys import plain_key
+from dask_gpumr.columns.objects import from_objects, to_objects
+from dask_gpumr.columns.table import Table, cells
+from dask_gpumr.compiler.types import INT
+from dask_gpumr.engines import arguments, replay
+from dask_gpumr.engines.device import Array, Device
+from dask_gpumr.engines.job import Job, Program
+from dask_gpumr.engines.reduction import Reduction
+from dask_gpumr.engines.replay import Pair
+from dask_gpumr.engines.report import Report
+from dask_gpumr.engines.tables import Tables
+from dask_gpumr.sources.base import Chunk, CountedChunk
+from dask_gpumr.sources.text import Lines
+
+_SPAN_BYTES = 64  # Of text, for each thread that looks for line ends.
+
+
+class Mapping:
+    """A chunk whose buffers are on the device. The caller is in one of the device's lanes."""
+
+    def __init__(
+        self, job: Job, program: Program, device: Device, chunk: Chunk, buffers: list[Array]
+    ) -> None:
+        self._job, self._program, self._device, self._chunk = job, program, device, chunk
+        self._layout = program.layout
+        self._memory = device.memory
+        self._tables = Tables(device)
+        if isinstance(chunk, Lines):
+            buffers = [*buffers, self._line_bounds(buffers[0], chunk.ends)]
+            count = len(buffers[1]) - 1
+        else:
+            assert isinstance(chunk, CountedChunk)
+            count = chunk.count
+        self._buffers = buffers
+        self._inputs = (
+            self._memory.upload(np.array(self._memory.words(buffers), np.uint64)),
+            arguments.on_device(job, device, program, program.mapper.arguments),
+        )
+        self.report = Report(records=count, engines={device.name})
+
+    def _line_bounds(self, text: Array, file_ends: list[int]) -> Array:
+        kernels = self._device.module('#include "kernels/lines.cu"')
+        spans = -(-len(text) // _SPAN_BYTES)
+        where = (text, len(text), self._memory.upload(np.array(file_ends)), len(file_ends))
+        offsets = self._memory.empty(spans + 1)
+        kernels.each("count_lines", spans, *where, offsets)
+        self._device.scan(offsets)
+        bounds = self._memory.empty(self._device.read(offsets, spans) + 1)
+        kernels.each("bound_lines", spans, *where, offsets, bounds)
+        return bounds
+
+    def pairs(self) -> Iterator[Table | list[Pair]]:
+        """All the pairs, in input order if the job needs it, in batches of bounded size."""
+        memory, count = self._memory, self.report.records
+        kernels = self._device.module(self._program.source(self._chunk.reader, "map.cuh"))
+        offsets = memory.empty(count + 1)
+        positions = memory.empty(count + 1) if cells(self._layout.pairs).strings else None
+        listed, listed_count = memory.empty(count, np.uint32), memory.zeros(1, np.uint32)
+        kernels.each("count_pairs", count, *self._inputs, offsets, positions, listed, listed_count)
+        self._device.scan(offsets)
+        if positions is not None:
+            self._device.scan(positions)
+        given_up = np.sort(memory.download(listed[: self._device.read(listed_count)]))
+
+        for first, stop, rows, heap_bytes in self._batches(offsets, positions, given_up, 0, count):
+            table = self._tables.empty(self._layout.pairs, rows, heap_bytes)
+            kernels.each(
+                "emit_pairs", stop - first, first, *self._inputs, offsets, positions,
+                table.rows, table.heap,
+            )  # fmt: skip
+            records = given_up[slice(*np.searchsorted(given_up, [first, stop]))]
+            if len(records):
+                places = self._words_at(offsets, records) - self._device.read(offsets, first)
+                yield from self._with_replayed(table, records, places)
+            else:
+                yield table
+
+    def _batches(
+        self, offsets: Array, positions: Array | None, given_up: NDArray[Any], first: int, stop: int
+    ) -> Iterator[tuple[int, int, int, int]]:
+        """Ranges of records whose output is not too large, with its rows and its heap's size."""
+
+        def within(scanned: Array | None) -> int:
+            if scanned is None:
+                return 0
+            return self._device.read(scanned, stop) - (first and self._device.read(scanned, first))
+
+        rows, heap_bytes = within(offsets), within(positions)
+        size = rows * 8 * max(1, cells(self._layout.pairs).width) + heap_bytes
+        replays = np.ptp(np.searchsorted(given_up, [first, stop]))
+        if stop - first == 1 or (size <= self._device.table_bytes and replays <= replay.BATCH):
+            yield first, stop, rows, heap_bytes
+        else:
+            middle = (first + stop) // 2
+            yield from self._batches(offsets, positions, given_up, first, middle)
+            yield from self._batches(offsets, positions, given_up, middle, stop)
+
+    def _words_at(self, words: Array, indices: NDArray[Any]) -> NDArray[np.int64]:
+        column = Table(INT, words, words[:0])
+        return self._memory.download(self._tables.select(column, indices).rows).view("i8").ravel()
+
+    def _replay(self, indices: NDArray[Any]) -> tuple[list[Pair], list[int]]:
+        chunk = self._chunk
+        selection: Sequence[Any] = indices.tolist()
+        if isinstance(chunk, Lines):
+            bounds = (self._words_at(self._buffers[1], indices + at).tolist() for at in (0, 1))
+            selection = list(zip(*bounds, strict=True))
+        if not self.report.replayed:
+            self.report.first_given_up = replay.describe(next(chunk.records(selection[:1]))[1])
+        self.report.replayed += len(indices)
+        return replay.map_records(self._job.mapper.function, chunk.records(selection), chunk.place)
+
+    def _with_replayed(
+        self, table: Table, records: NDArray[Any], places: NDArray[np.int64]
+    ) -> Iterator[Table | list[Pair]]:
+        """Adds the pairs of ``records``, each record's before the row of ``table`` at its place."""
+        pairs, ends = self._replay(records)
+        extra, fits = self._as_table(pairs)
+        if not self._job.is_ordered:
+            yield self._tables.concat([table, extra])
+            yield [pair for pair, fit in zip(pairs, fits, strict=True) if not fit]
+            return
+        order = np.insert(
+            np.arange(len(table), dtype=np.uint32),
+            np.repeat(places, np.diff(ends, prepend=0)),
+            np.arange(len(table), len(table) + len(pairs)),
+        )
+        if fits.all():
+            yield self._tables.take(self._tables.concat([table, extra]), self._memory.upload(order))
+        else:
+            rows = to_objects(self._tables.download(table).to_arrow())
+            pairs = [(plain_key(key), value) for key, _, value in rows] + pairs
+            yield [pairs[index] for index in order.tolist()]
+
+    def _as_table(self, pairs: list[Pair]) -> tuple[Table, NDArray[np.bool_]]:
+        """The pairs that fit the job's columns, and which those are."""
+        layout = self._layout
+        windows = (0,) * cells(layout.group.items[1]).width
+        rows = [(key, windows, value if self._job.reads_values else None) for key, value in pairs]
+        array, fits = from_objects(layout.pairs, rows)
+        table = self._tables.upload(Table.from_arrow(layout.pairs, array.filter(fits)))
+        if windows:
+            Reduction(self._job, layout, self._device).classify(table)
+        return table, fits

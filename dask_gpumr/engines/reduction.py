@@ -1,0 +1,124 @@
+"""Reducing the tables of one layout on a device, and handing their rows over to Python."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dask_gpumr.columns.keys import equal_key, plain_key
+from dask_gpumr.columns.objects import from_objects, struct, to_objects
+from dask_gpumr.columns.table import Table, cells
+from dask_gpumr.compiler.types import TupleOf
+from dask_gpumr.engines import arguments, replay
+from dask_gpumr.engines.device import Device, Module
+from dask_gpumr.engines.job import WINDOWS_PER_WORD, Job, Layout
+from dask_gpumr.engines.replay import Pair
+from dask_gpumr.engines.tables import Shuffle, Tables
+
+_CHECKED_ROWS = 128
+
+
+def as_objects(layout: Layout, table: Table, are_pairs: bool) -> list[Pair]:
+    """The keys of a table on the host, each with its value or with its state for Python."""
+    keys, windows, items = map(to_objects, table.to_arrow().flatten())
+    if cells(layout.key).floats:
+        keys = [*map(plain_key, keys)]
+    if layout.fold and not are_pairs:
+        items = [*map(layout.fold.adopt, items, map(_unpacked, windows))]
+    return list(zip(keys, items, strict=True))
+
+
+def _unpacked(words: tuple[int, ...]) -> Iterator[int]:
+    """The signed 4-bit numbers in ``words``."""
+    return (((word >> 4 * at) + 8) % 16 - 8 for word in words for at in range(WINDOWS_PER_WORD))
+
+
+class Reduction:
+    """The caller is in one of the device's lanes."""
+
+    def __init__(self, job: Job, layout: Layout, device: Device) -> None:
+        self._job, self._layout, self._device = job, layout, device
+        self._memory = device.memory
+        self.tables = Tables(device)
+
+    @property
+    def _kernels(self) -> Module:
+        return self._device.module(f'{self._layout.definitions}\n#include "kernels/reduce.cuh"')
+
+    def classify(self, pairs: Table) -> None:
+        """Fill in the windows of pairs that CPython made."""
+        self._kernels.each("classify_pairs", len(pairs), pairs.rows, pairs.heap)
+
+    def reduce(self, table: Table, are_pairs: bool) -> Table | None:
+        """One row for each group, or None if the fold gave up."""
+        memory, layout, fold = self._memory, self._layout, self._layout.fold
+        assert fold
+        shuffle = self.tables.shuffle(table, layout.group)
+        self._spot_check(table, shuffle, are_pairs)
+        kind = layout.rows_of(fold.state)
+        reduced = Table(kind, memory.empty((shuffle.count, cells(kind).width)), table.heap)
+        failed = memory.zeros(1, np.uint32)
+        captured = arguments.on_device(self._job, self._device, layout, fold.arguments)
+        shared = (captured, table.heap, len(table.heap), reduced.rows, failed)
+
+        kernels, tile = self._kernels, self._device.reduce_tile
+        kernel, groups = "reduce_rows", shuffle.groups
+        items: tuple[Any, ...] = (table.rows, shuffle.order, int(are_pairs))
+        while True:
+            tiles = -(-len(groups) // tile)
+            carried = memory.empty(tiles, np.uint32), memory.empty(tiles * cells(fold.state).width)
+            kernels.each(kernel, tiles, tile, len(groups), groups, *carried, *shared, *items)
+            if tiles == 1:
+                break
+            kernel, groups, items = "reduce_carries", carried[0], carried[1:]
+        if fold.definitions and self._device.read(failed):  # Only users' functions give up.
+            return None
+        return self.tables.compact(reduced)
+
+    def _spot_check(self, table: Table, shuffle: Shuffle, are_pairs: bool) -> None:
+        reducer = self._job.reducer
+        if reducer and reducer.is_checked:
+            for start in {0, max(0, len(table) - _CHECKED_ROWS) // 2}:
+                sample = self.tables.take(table, shuffle.order[start : start + _CHECKED_ROWS])
+                rows = self.objects(self.tables.compact(sample), are_pairs)
+                replay.check(reducer, replay.group(rows), are_pairs)
+
+    def objects(self, table: Table, are_pairs: bool) -> list[Pair]:
+        return as_objects(self._layout, self.tables.download(table), are_pairs)
+
+    def separate(self, table: Table, keys: Collection[Any]) -> tuple[Table, Table]:
+        """The rows whose key equals one of ``keys``, as Python compares, and the other rows."""
+        kind = self._layout.key
+        array, fits = from_objects(kind, [equal_key(kind, key) for key in keys])
+        if fits.any():
+            sought = self.tables.upload(Table.from_arrow(kind, array.filter(fits)))
+            found = self.tables.is_among(table, sought)
+            if found.any():
+                chosen, others = np.flatnonzero(found), np.flatnonzero(~found)
+                return self.tables.select(table, chosen), self.tables.select(table, others)
+        return self.tables.empty(table.type, 0), table
+
+    def finish(self, reduced: Table) -> tuple[Table, Table]:
+        """Rows of (key, result), and the reduced rows for which they are not valid."""
+        assert self._layout.fold
+        memory, count = self._memory, len(reduced)
+        kind = TupleOf((self._layout.key, self._layout.fold.result))
+        results = Table(kind, memory.empty((count, cells(kind).width)), reduced.heap)
+        listed, listed_count = memory.empty(count, np.uint32), memory.zeros(1, np.uint32)
+        self._kernels.each(
+            "finish_rows", count, reduced.rows, reduced.heap, len(reduced.heap), results.rows,
+            listed, listed_count,
+        )  # fmt: skip
+        return results, self.tables.take(reduced, listed[: self._device.read(listed_count)])
+
+    def lists(self, pairs: Table) -> pa.StructArray:
+        """Each key with the list of its values."""
+        tables = self.tables
+        shuffle = tables.shuffle(pairs, self._layout.key)
+        bounds, firsts = tables.group_starts(shuffle)
+        keys = tables.download(tables.compact(tables.take(pairs, firsts, self._layout.key)))
+        values = tables.download(tables.take(pairs, shuffle.order)).to_arrow(field=2)
+        return struct([keys.to_arrow(), pa.LargeListArray.from_arrays(bounds, values)], len(keys))

@@ -1,0 +1,144 @@
+"""Operations on tables of any type, on any device. The caller is in one of the device's lanes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dask_gpumr.columns.table import Table, cells
+from dask_gpumr.compiler.types import Type
+from dask_gpumr.engines.device import Array, Device, Memory
+
+_MOST_ROWS = 2**32 - 2  # Kernels number the rows of one table in 32 bits.
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    """A table's rows in the order of their groups, which are numbered from 0 to ``count``."""
+
+    count: int
+    groups: Array
+    order: Array
+
+
+def download(memory: Memory, table: Table) -> Table:
+    return Table(table.type, memory.download(table.rows), memory.download(table.heap))
+
+
+class Tables:
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._memory = device.memory
+        self._kernels = device.module('#include "kernels/tables.cu"')
+
+    def empty(self, kind: Type, count: int, heap_bytes: int = 0) -> Table:
+        if count > _MOST_ROWS:
+            raise MemoryError(f"one task cannot hold {count:,} pairs; the limit is {_MOST_ROWS:,}")
+        rows = self._memory.empty((count, cells(kind).width))
+        return Table(kind, rows, self._memory.empty(heap_bytes, np.uint8))
+
+    def upload(self, table: Table) -> Table:
+        return Table(table.type, self._memory.upload(table.rows), self._memory.upload(table.heap))
+
+    def download(self, table: Table) -> Table:
+        return download(self._memory, table)
+
+    def concat(self, tables: Sequence[Table]) -> Table:
+        if len(tables) == 1:
+            return tables[0]
+        whole = self.empty(tables[0].type, sum(map(len, tables)), sum(len(t.heap) for t in tables))
+        row = position = 0
+        for table in tables:
+            rows = whole.rows[row : row + len(table)]
+            self._memory.copy(rows, table.rows)
+            if len(table.heap):
+                self._memory.copy(whole.heap[position : position + len(table.heap)], table.heap)
+                for first in self._strings(table.type, rows) if position else ():
+                    self._kernels.each(
+                        "shift_strings", len(rows), first, whole.cells.width, position
+                    )
+            row, position = row + len(table), position + len(table.heap)
+        return whole
+
+    def _strings(self, kind: Type, rows: Array) -> list[int]:
+        """The address of each string of the first row."""
+        return [self._memory.address(rows) + 8 * at for at in cells(kind).strings]
+
+    def take(self, table: Table, indices: Array | None, prefix: Type | None = None) -> Table:
+        """The rows at uint32 ``indices`` or all, cut to ``prefix``. The heap is shared."""
+        kind = prefix or table.type
+        width = cells(kind).width
+        rows = self._memory.empty((len(table if indices is None else indices), width))
+        self._kernels.each(
+            "gather_rows", rows.size, width, table.rows, table.cells.width, indices, rows
+        )
+        return Table(kind, rows, table.heap)
+
+    def select(self, table: Table, indices: NDArray[Any]) -> Table:
+        """The rows at ``indices`` on the host, with a heap of their own."""
+        return self.compact(self.take(table, self._memory.upload(indices.astype(np.uint32))))
+
+    def compact(self, table: Table) -> Table:
+        """Leave behind the strings that no row uses. The old table's rows are changed."""
+        strings, count, width = self._strings(table.type, table.rows), len(table), table.cells.width
+        if not len(table.heap):
+            return table
+        positions = self._memory.zeros(len(strings) * count + 1)
+        for column, first in enumerate(strings):
+            self._kernels.each("measure_strings", count, first, width, positions[column * count :])
+        self._device.scan(positions)
+        heap = self._memory.empty(self._device.read(positions, len(positions) - 1), np.uint8)
+        for column, first in enumerate(strings):
+            places = positions[column * count :]
+            self._kernels.each("move_strings", count, first, width, table.heap, heap, places)
+        return Table(table.type, table.rows, heap)
+
+    def number(self, table: Table, key: Type) -> tuple[Array, int]:
+        """A number for each row that is the same if the ``key`` at its start is, and how many."""
+        count, shape = len(table), cells(key)
+        slot_count = count + count // 2 + 1
+        slots = self._memory.zeros(slot_count + 1, np.uint32)
+        group_count = slots[slot_count:]
+        leaders, groups = (self._memory.empty(count, np.uint32) for _ in range(2))
+        self._kernels.each(
+            "elect_leaders", count, table.rows, table.cells.width, table.heap,
+            shape.width, _mask(shape.strings), _mask(shape.floats),
+            slots, slot_count, leaders, groups, group_count,
+        )  # fmt: skip
+        self._kernels.each("follow_leaders", count, leaders, groups)
+        return groups, self._device.read(group_count)
+
+    def shuffle(self, table: Table, key: Type) -> Shuffle:
+        """Bring rows with equal keys together, in their order.
+
+        Keys are numbered first, so the radix sort needs only as many bits as there are groups, and
+        it never meets two keys that merely hash alike.
+        """
+        groups, count = self.number(table, key)
+        return Shuffle(count, *self._device.sort(groups, count))
+
+    def group_starts(self, shuffle: Shuffle) -> tuple[NDArray[np.int64], Array]:
+        """The bounds of the groups among the shuffled rows, and each group's first row."""
+        count = len(shuffle.order)
+        starts = self._memory.empty(shuffle.count, np.int64)
+        firsts = self._memory.empty(shuffle.count, np.uint32)
+        self._kernels.each(
+            "find_group_starts", count, shuffle.groups, shuffle.order, starts, firsts
+        )
+        return np.append(self._memory.download(starts), count), firsts
+
+    def is_among(self, table: Table, keys: Table) -> NDArray[np.bool_]:
+        """Which rows start with one of ``keys``."""
+        both = self.concat([keys, self.take(table, None, keys.type)])
+        groups = self._memory.download(self.number(both, keys.type)[0])
+        return np.isin(groups[len(keys) :], groups[: len(keys)])
+
+
+def _mask(words: list[int]) -> int:
+    """As a signed word, which is how kernels are passed integers."""
+    mask = sum(1 << at for at in words)
+    return mask - (mask >> 63 << 64)

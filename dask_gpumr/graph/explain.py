@@ -1,0 +1,61 @@
+"""A job in words."""
+
+from __future__ import annotations
+
+from dask_gpumr.compiler.types import Type
+from dask_gpumr.engines.driver import engine_for
+from dask_gpumr.engines.job import Job, Program
+from dask_gpumr.graph.inputs import Input
+from dask_gpumr.graph.threaded import threaded
+from dask_gpumr.sources import items
+
+_SAMPLE = 64
+
+
+def explain(job: Job, source: Input) -> str:
+    record = source.record_type or _sampled(source)
+    program = None if record is None else job.program(record)
+    problems = job.problems(record)
+    rows = {
+        "engine": _engine(job),
+        "input": f"{source.description}, in {len(source.sources):,} task(s)",
+        "record": str(record) if isinstance(record, Type) else "Python objects",
+    }
+    mapper = f"{job.mapper.name} ({job.mapper.location})"
+    if isinstance(program, Program):
+        rows |= {"key": str(program.mapper.key), "value": str(program.mapper.value)}
+        rows["mapper"] = f"{mapper} is compiled"
+    elif "mapper" in problems:
+        rows["mapper"] = f"{mapper} is not compiled: {problems['mapper']}"
+    else:
+        rows["mapper"] = f"{mapper} is compiled or not once there are records to see"
+    rows["reducer"] = _reducer(job, program, problems.get("reducer"))
+    return "\n".join(
+        f"{name:8} {text}".replace("\n", "\n" + " " * 9) for name, text in rows.items()
+    )
+
+
+def _sampled(source: Input) -> Type | str | None:
+    sample = threaded(source.collections[0]).take(_SAMPLE, npartitions=1, warn=False)
+    return items.record_type(sample) if sample else None
+
+
+def _engine(job: Job) -> str:
+    try:
+        choice = engine_for(job)
+    except RuntimeError as error:
+        return f"{job.engine}, but in this process {error}"
+    name = f"{choice.name} (auto, in this process)" if job.engine == "auto" else choice.name
+    return f"{name}: {choice.regret}" if choice.regret else name
+
+
+def _reducer(job: Job, program: object, problem: Exception | None) -> str:
+    if job.reducer is None:
+        return "none: the pairs stay in input order"
+    if problem:
+        return f"{job.reducer.name} is not compiled: {problem}"
+    if not isinstance(program, Program):
+        return f"{job.reducer.name} runs where the mapper does"
+    if program.layout.fold:
+        return f"{job.reducer.name} is compiled"
+    return f"{job.reducer.name} takes values that compiled code has grouped"

@@ -1,0 +1,140 @@
+"""A user's collection as the sources of a job's map tasks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.bag import Bag
+from dask.system import CPU_COUNT
+
+from dask_gpumr.compiler.types import STR, Type
+from dask_gpumr.graph.read_text import text_files
+from dask_gpumr.sources import arrays, items, text
+from dask_gpumr.sources.arrays import ArraySource
+from dask_gpumr.sources.items import ItemSource
+
+_SMALLEST_SHARE = 1 << 22
+_LARGEST_SHARE = 1 << 28
+
+
+@dataclass(frozen=True)
+class Input:
+    #: For each map task, a Source or a task that makes one.
+    sources: Sequence[Any]
+    #: As a Chunk's, or None while that cannot be told without computing.
+    record_type: Type | str | None
+    description: str
+    collections: Sequence[Any] = field(default_factory=list)  # That the tasks refer to.
+
+
+def share(size: int) -> int:
+    """Bytes for each task: a whole number of rounds for this machine's cores."""
+    rounds = -(-size // (CPU_COUNT * _LARGEST_SHARE))
+    return max(_SMALLEST_SHARE, -(-size // (CPU_COUNT * max(rounds, 1))))
+
+
+def as_input(collection: Any) -> Input:
+    if isinstance(collection, Bag):
+        return _bag(collection)
+    members = collection if isinstance(collection, tuple) else (collection,)
+    if not members or not all(map(_is_array, members)):
+        raise TypeError(
+            f"cannot take records from a {type(collection).__name__}: pass a Dask Bag, a Dask, "
+            "NumPy or CuPy array, or a tuple of arrays. dask.bag.from_sequence makes a Bag of a list."
+        )
+    if any(member.ndim == 0 for member in members):
+        raise ValueError("an array's records lie along axis 0, and this one has no axes")
+    lengths = {member.shape[0] for member in members}
+    if len(members) > 1 and any(map(math.isnan, lengths)):
+        raise ValueError(
+            "the arrays' lengths are unknown: call compute_chunk_sizes() on them first"
+        )
+    if len(lengths) > 1:
+        raise ValueError(f"the arrays must have one length, not {[len(m) for m in members]}")
+    return _arrays(members, isinstance(collection, tuple))
+
+
+def _is_array(item: Any) -> bool:
+    return isinstance(item, np.ndarray | da.Array) or arrays.is_on_gpu(item)
+
+
+def _bag(bag: Bag) -> Input:
+    files = text_files(bag)
+    if files:
+        sources = text.divide(files, share(sum(map(text.weight, files))))
+        return Input(sources, STR, f"the lines of {len(files):,} file(s), read as bytes")
+    keys = bag.__dask_keys__()
+    first = bag.dask[keys[0]] if bag.name.startswith("from_sequence") else None
+    known = items.record_type(first) if isinstance(first, list) and first else None
+    tasks = [(ItemSource, key, index) for index, key in enumerate(keys)]
+    return Input(tasks, known, "the items of a Bag", [bag])
+
+
+def _arrays(members: Sequence[Any], is_tuple: bool) -> Input:
+    lazy = [member for member in members if isinstance(member, da.Array)]
+    if lazy:
+        lengths = max((member.chunks[0] for member in lazy), key=len)
+    else:
+        count, size = len(members[0]), sum(member.nbytes for member in members)
+        step = (
+            count
+            if all(map(arrays.is_on_gpu, members))
+            else -(-count * share(size) // max(size, 1))
+        )
+        step = max(16, step + -step % 16)
+        lengths = tuple(min(step, count - start) for start in range(0, max(count, 1), step))
+    starts = [0, *accumulate(lengths)]
+
+    collections, block_makers = [], []
+    for member in members:
+        if isinstance(member, da.Array):
+            member = _in_rows(member, lengths)
+            collections.append(member)
+        block_makers.append(_block_maker(member, starts))
+    sources = [
+        (
+            _array_source,
+            is_tuple,
+            index,
+            None if math.isnan(start) else start,
+            *(make(index) for make in block_makers),
+        )
+        for index, start in enumerate(starts[:-1])
+    ]
+    samples = [_sample(member) for member in members]
+    return Input(sources, arrays.record_type(samples, is_tuple), "the rows of arrays", collections)
+
+
+def _in_rows(array: da.Array, lengths: tuple[int, ...]) -> da.Array:
+    """With whole rows in each block. The graph is optimised here, as a Bag would not know how."""
+    chunks = {axis: -1 for axis in range(1, array.ndim) if array.numblocks[axis] > 1}
+    if array.chunks[0] is not lengths and array.chunks[0] != lengths:
+        chunks[0] = lengths  # type: ignore[assignment]
+    array = array.rechunk(chunks) if chunks else array
+    graph = array.__dask_optimize__(array.__dask_graph__(), array.__dask_keys__())
+    return da.Array(dict(graph), array.name, array.chunks, meta=array._meta)
+
+
+def _block_maker(array: Any, starts: list[int]) -> Callable[[int], Any]:
+    if isinstance(array, da.Array):
+        return lambda index: (array.name, index, *[0] * (array.ndim - 1))
+    return lambda index: array[starts[index] : starts[index + 1]]
+
+
+def _array_source(is_tuple: bool, block: int, first_row: int | None, *blocks: Any) -> ArraySource:
+    return ArraySource(blocks, is_tuple, block, first_row)
+
+
+def _sample(array: Any) -> Any:
+    """An array with the records' type."""
+    if not isinstance(array, da.Array):
+        return array
+    if arrays.is_on_gpu(array._meta) or type(array._meta) is np.ndarray:
+        return np.empty((0, *array.shape[1:]), array.dtype)
+    return array._meta

@@ -1,0 +1,114 @@
+"""Recognises a Bag that is ``dask.bag.read_text`` and nothing more, so that its files can be read
+as bytes. Dask's functions are matched by identity, and any other Bag takes the general path."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import tlz
+from dask.bag import Bag
+from dask.bag.core import reify
+from dask.bag.text import decode, file_to_blocks
+from dask.bytes.core import read_block_from_file
+from fsspec.core import OpenFile
+
+from dask_gpumr.sources.files import TextFile
+
+# With these, each line decodes by itself as it does in its file. Not so with "ignore", where a
+# line can vanish.
+_ERRORS = ("strict", "replace", "backslashreplace", "surrogateescape")
+
+
+class _Unrecognised(Exception):
+    pass
+
+
+class _Block(NamedTuple):
+    file: OpenFile
+    errors: str
+    start: int = 0
+    size: int | None = None  # None for the whole file.
+
+
+def text_files(bag: Bag) -> list[TextFile] | None:
+    """The files whose lines, in order, are the items of ``bag``, if that is all it is."""
+    if not bag.name.startswith("bag-from-delayed"):
+        return None
+    graph = dict(bag.dask)
+    try:
+        blocks = [block for key in bag.__dask_keys__() for block in _blocks(graph, graph[key])]
+        if len({block.errors for block in blocks}) > 1:
+            raise _Unrecognised
+        return _whole_files(blocks) or None
+    except _Unrecognised:
+        return None
+
+
+def _call(graph: Mapping[Any, Any], node: Any) -> tuple[Any, ...]:
+    """A task's function and arguments, in either of Dask's notations, with references followed."""
+    if isinstance(node, tuple) and node and callable(node[0]):
+        return node
+    if hasattr(node, "func") and hasattr(node, "key") and not node.kwargs:
+        return node.func, *node.args
+    key = getattr(node, "target", None) or getattr(node, "key", node)
+    if isinstance(key, str) and key in graph and graph[key] is not node:
+        return _call(graph, graph[key])
+    raise _Unrecognised
+
+
+def _blocks(graph: Mapping[Any, Any], node: Any) -> list[_Block]:
+    match _call(graph, node):
+        case (function, inner) if function in (reify, list):
+            return _blocks(graph, inner)
+        case (function, inner) if function is tlz.concat:
+            match _call(graph, inner):
+                case (mapper, reader, files) if mapper is map:
+                    return [_whole(reader, file) for file in getattr(files, "args", files)]
+        case (function, inner, encoding, errors, None) if function is decode:
+            match _call(graph, inner):
+                case (reader, file, start, size, b"\n") if reader is read_block_from_file:
+                    return [_Block(file, _checked(encoding, errors), start, size)]
+        case (reader, file):
+            return [_whole(reader, file)]
+    raise _Unrecognised
+
+
+def _whole(reader: Any, file: Any) -> _Block:
+    if not (
+        isinstance(reader, partial)
+        and (reader.func, reader.args, reader.keywords)
+        == (file_to_blocks, (False,), {"delimiter": None})
+        and isinstance(file, OpenFile)
+        and file.newline is None
+    ):
+        raise _Unrecognised
+    return _Block(file, _checked(file.encoding, file.errors))
+
+
+def _checked(encoding: Any, errors: Any) -> str:
+    if (
+        not encoding
+        or codecs.lookup(encoding).name != "utf-8"
+        or (errors or "strict") not in _ERRORS
+    ):
+        raise _Unrecognised
+    return errors or "strict"
+
+
+def _whole_files(blocks: list[_Block]) -> list[TextFile]:
+    files: list[TextFile] = []
+    end = None  # Of the last block, while the last file is not covered to its end.
+    for block in blocks:
+        if end is None and block.start == 0:
+            files.append(TextFile.inspect(block.file, block.errors, block.size is not None))
+        elif (block.start, block.file.path) != (end, files[-1].path if files else None):
+            raise _Unrecognised
+        end = None if block.size is None else block.start + block.size
+        if end == files[-1].size:
+            end = None
+    if end is not None:
+        raise _Unrecognised
+    return files

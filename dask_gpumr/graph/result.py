@@ -1,0 +1,151 @@
+"""The Bag that a job gives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from dask.bag import Item
+from dask.bag.core import finalize
+from dask.highlevelgraph import HighLevelGraph
+from dask.base import tokenize
+from dask.utils import takes_multiple_arguments
+from toolz import identity
+from toolz.itertoolz import getter
+
+from dask_gpumr.columns.pairs import Pairs
+from dask_gpumr.engines.job import Job
+from dask_gpumr.engines.report import Report
+from dask_gpumr.graph import notices
+from dask_gpumr.graph.explain import explain
+from dask_gpumr.graph.inputs import Input
+from dask_gpumr.graph.plan import joined
+from dask_gpumr.graph.threaded import ThreadedBag, ThreadedItem
+
+
+class Result(ThreadedBag):
+    """A lazy Bag of ``(key, value)`` pairs, whose partitions are held as columns."""
+
+    def __new__(cls, graph: Any, name: str, npartitions: int, *origin: Any) -> Any:
+        # Bag's methods call type(self)(graph, name, npartitions), for partitions of any kind.
+        return super().__new__(cls) if origin else ThreadedBag(graph, name, npartitions)
+
+    def __init__(self, graph: Any, name: str, npartitions: int, job: Job, source: Input) -> None:
+        super().__init__(graph, name, npartitions)
+        self._job = job
+        self._source = source
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Result, (self.dask, self.name, self.npartitions, self._job, self._source)
+
+    def _rebuild(self, dsk: Any, *, rename: dict[str, str] | None = None) -> Result:
+        name = (rename or {}).get(self.name, self.name)
+        return Result(dsk, name, self.npartitions, self._job, self._source)
+
+    def __dask_postcompute__(self) -> tuple[Any, ...]:
+        return partial(_computed, self._job.id, self._job.mapper.location, finalize), ()
+
+    def explain(self) -> str:
+        """Which engine would run here, the types, and what is not compiled, with the reason.
+
+        For a Bag of Python objects, this computes a sample of them.
+        """
+        return explain(self._job, self._source)
+
+    def stats(self) -> Item:
+        """A lazy dict of ``records``, ``replayed``, ``engines`` and ``peak_device_bytes``.
+
+        It shares the result's tasks, so ``dask.compute(result, result.stats())`` runs the job once.
+        """
+        return self._summary("stats", _emptied, _stats)
+
+    def count(self, split_every: int | None = None) -> Item:
+        """The number of pairs, lazily."""
+        return self._summary("count", len, sum)
+
+    def topk(self, k: int, key: Any = None, split_every: int | None = None) -> Result:
+        """The ``k`` largest pairs, by ``key`` if given. Ties go to the smaller key of the pair.
+
+        >>> import dask.bag as db
+        >>> letters = db.from_sequence("mississippi").map_reduce_gpu(lambda letter: (letter, 1))
+        >>> letters.topk(3, key=1).compute()
+        [('i', 4), ('s', 4), ('p', 2)]
+        """
+        largest = partial(_largest, k, key)
+        name, graph = self._two_steps("topk", largest, lambda parts: largest(joined(parts)), k, key)
+        return Result(graph, name, 1, self._job, self._source)
+
+    def to_arrow(self) -> pa.Table:
+        """Compute the result, as a table with the columns ``key`` and ``value``.
+
+        Tuples become structs with the fields ``"0"``, ``"1"`` and so on. It raises if a column
+        cannot hold its values unchanged, as with mixed types or integers beyond 64 bits.
+        """
+        finish = partial(_computed, self._job.id, self._job.mapper.location, _arrow_table)
+        return _Finished(self, finish).compute()
+
+    def to_dataframe(
+        self, meta: Any = None, columns: Sequence[str] | None = None, optimize_graph: bool = True
+    ) -> Any:
+        """A Dask DataFrame with the columns ``key`` and ``value``.
+
+        The fields of tuples get columns of their own, such as ``value_0``, unless ``columns`` or
+        ``meta`` names just two. Without ``meta``, the job runs now, to learn the columns' types.
+        """
+        from dask_gpumr.graph.frames import to_dataframe
+
+        return to_dataframe(self, meta, columns)
+
+    def _summary(self, label: str, each: Callable[..., Any], total: Callable[..., Any]) -> Item:
+        name, graph = self._two_steps(label, each, total)
+        return ThreadedItem(graph, (name, 0), name)
+
+    def _two_steps(
+        self, label: str, each: Callable[..., Any], total: Callable[..., Any], *settings: Any
+    ) -> tuple[str, HighLevelGraph]:
+        """A graph for ``total([each(partition) for partition in self])``."""
+        token = tokenize(self, *settings)
+        parts = {(f"{label}-part-{token}", key[1]): (each, key) for key in self.__dask_keys__()}
+        name = f"{label}-{token}"
+        tasks = parts | {(name, 0): (total, list(parts))}
+        return name, HighLevelGraph.from_collections(name, tasks, [self])
+
+
+class _Finished(ThreadedBag):
+    """A Bag whose computed partitions go to ``finish``."""
+
+    def __init__(self, bag: ThreadedBag, finish: Callable[..., Any]) -> None:
+        super().__init__(bag.dask, bag.name, bag.npartitions)
+        self._finish = finish
+
+    def __dask_postcompute__(self) -> tuple[Any, ...]:
+        return self._finish, ()
+
+
+def _computed(job_id: str, location: str, finish: Callable[..., Any], parts: list[Pairs]) -> Any:
+    notices.deliver(job_id, Report.total(part.report for part in parts).warning(location))
+    return finish(parts)
+
+
+def _arrow_table(parts: list[Pairs]) -> pa.Table:
+    return joined(parts).to_arrow()
+
+
+def _emptied(pairs: Pairs) -> Pairs:
+    return Pairs([], pairs.report)
+
+
+def _stats(parts: list[Pairs]) -> dict[str, Any]:
+    return joined(parts).report.as_dict()  # type: ignore[no-any-return]
+
+
+def _largest(k: int, key: Any, pairs: Pairs) -> Pairs:
+    if key is None:
+        rank, field = identity, -1
+    elif not callable(key):
+        rank, field = getter(key), key if key in (0, 1) else None
+    else:
+        rank, field = (lambda pair: key(*pair)) if takes_multiple_arguments(key) else key, None
+    return Pairs([pairs.largest(k, rank, field)], pairs.report)

@@ -1,0 +1,44 @@
+"""Collections that run on threads unless a Client or a setting says otherwise.
+
+A plain Bag starts a pool of processes for each compute, and each would open the GPU anew.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import dask.threaded
+from dask.bag import Bag, Item
+
+
+class ThreadedItem(Item):
+    __dask_scheduler__ = staticmethod(dask.threaded.get)
+
+    def apply(self, func: Any) -> ThreadedItem:
+        return threaded(super().apply(func))  # type: ignore[no-any-return]
+
+
+class ThreadedBag(Bag):
+    """Most of Bag's methods return ``type(self)``. Those below name Bag or Item."""
+
+    __dask_scheduler__ = staticmethod(dask.threaded.get)
+
+    def reduction(self, *args: Any, **kwargs: Any) -> Any:
+        return threaded(super().reduction(*args, **kwargs))
+
+    def accumulate(self, *args: Any, **kwargs: Any) -> Any:
+        return threaded(super().accumulate(*args, **kwargs))
+
+    def repartition(self, *args: Any, **kwargs: Any) -> Any:
+        return threaded(super().repartition(*args, **kwargs))
+
+    def take(self, k: int, npartitions: int = -1, compute: bool = True, warn: bool = True) -> Any:
+        """The first ``k`` items, from as many partitions as that takes."""
+        taken = threaded(super().take(k, npartitions, compute=False, warn=warn))
+        return tuple(taken.compute()) if compute else taken
+
+
+def threaded(collection: Bag | Item) -> Any:
+    if isinstance(collection, Item):
+        return ThreadedItem(collection.dask, collection.key, *collection.__dask_layers__())
+    return ThreadedBag(collection.dask, collection.name, collection.npartitions)

@@ -1,0 +1,48 @@
+"""Each reducer, declared once for every engine, and the ways in which users name them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from dask_gpumr.reducers.base import Fold, Reducer
+from dask_gpumr.reducers.function import Function
+from dask_gpumr.reducers.simple import Count, Extreme, List, PerGroup, Several
+from dask_gpumr.reducers.sums import Mean, Sum
+
+__all__ = ["Fold", "List", "Reducer", "per_group", "resolve"]
+
+_NAMED = {
+    reducer.name: reducer
+    for reducer in (Sum(), Mean(), Count(), Extreme(min), Extreme(max), List())
+}
+_BUILTINS = ((sum, "sum"), (len, "count"), (min, "min"), (max, "max"), (list, "list"))
+
+
+def per_group(function: Callable[[Any, list[Any]], Any]) -> Reducer:
+    """A reducer that calls ``function(key, values)`` once for each key, in CPython.
+
+    ``values`` is a list in input order. For a generator, the result is the list of what it yields.
+    """
+    if not callable(function):
+        raise TypeError(f"per_group takes a function of (key, values), not {function!r}")
+    return PerGroup(function)
+
+
+def resolve(written: object) -> Reducer:
+    """The reducer that a user means. Functions are captured as they are now."""
+    written = next((name for builtin, name in _BUILTINS if written is builtin), written)
+    if isinstance(written, Reducer):
+        return written
+    if isinstance(written, str):
+        if written not in _NAMED:
+            raise ValueError(f"unknown reducer {written!r}: use one of {', '.join(_NAMED)}")
+        return _NAMED[written]
+    if isinstance(written, tuple) and written:
+        return Several(tuple(map(resolve, written)))
+    if callable(written):
+        return Function(written)
+    raise TypeError(
+        f"{written!r} is not a reducer: use a name such as 'sum', a tuple of reducers, "
+        "a function of two values, or None"
+    )

@@ -1,0 +1,76 @@
+"""What a reducer is: three steps in Python, and perhaps the same steps in C++."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dask_gpumr.compiler.types import TupleOf, Type
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A reducer for values of one type, as a class of ``cuda/kernels/folds.cuh``."""
+
+    cpp: str
+    state: Type
+    result: Type
+    #: Turns a state's cells, and the windows of its float sums, into the Python state.
+    adopt: Callable[[Any, Iterator[int]], Any] = lambda state, windows: state
+    float_sums: int = 0
+    definitions: tuple[str, ...] = ()  # Generated C++ that `cpp` names.
+    arguments: tuple[Any, ...] = ()
+
+    @staticmethod
+    def all_of(folds: Sequence[Fold]) -> Fold:
+        """Each of ``folds`` on the same value, giving a tuple."""
+
+        def adopt(states: tuple[Any, ...], windows: Iterator[int]) -> tuple[Any, ...]:
+            return tuple(f.adopt(state, windows) for f, state in zip(folds, states, strict=True))
+
+        return Fold(
+            cpp=f"All<{', '.join(fold.cpp for fold in folds)}>",
+            state=TupleOf(tuple(fold.state for fold in folds)),
+            result=TupleOf(tuple(fold.result for fold in folds)),
+            adopt=adopt,
+            float_sums=sum(fold.float_sums for fold in folds),
+            definitions=tuple(dict.fromkeys(text for fold in folds for text in fold.definitions)),
+            arguments=tuple(argument for fold in folds for argument in fold.arguments),
+        )
+
+
+class Reducer(ABC):
+    """For any split of a key's values, the result is ``finish(key, merge(map(start, parts)))``.
+
+    No step changes its arguments: Dask may hand them to another task as well.
+    """
+
+    name: str
+    #: Whether the order of the values matters.
+    ordered = False
+    #: Whether a state is as large as its values, so that reducing early gains nothing.
+    collects = False
+    reads_values = True
+    #: Whether `check` has anything to check.
+    is_checked = False
+
+    @abstractmethod
+    def start(self, values: list[Any]) -> Any: ...
+
+    def merge(self, states: list[Any]) -> Any:
+        return self.start(states)
+
+    def finish(self, key: Any, state: Any) -> Any:
+        return state
+
+    def check(self, states: list[Any]) -> None:  # noqa: B027
+        """Raise if one key's ``states`` show that merging them would give a wrong answer."""
+
+    def fold(self, value: Type | None) -> Fold | None:
+        """The C++ steps, or None if Python's must serve. ``value`` is None when it is not known.
+
+        Raises NotCompilable if it is the user's code that stands in the way.
+        """
+        return None

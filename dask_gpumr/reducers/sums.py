@@ -1,0 +1,150 @@
+"""Exact sums and means. ``cuda/kernels/sums.cuh`` is the compiled counterpart."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dask_gpumr.columns.keys import plain_value
+from dask_gpumr.compiler.types import BOOL, FLOAT, INT, TupleOf, Type
+from dask_gpumr.reducers.base import Fold, Reducer
+
+_UNIT_BITS = 1074  # Every finite float is a whole multiple of 2**-1074.
+_ROWS = (tuple, list, np.ndarray)
+
+# A compiled float sum counts multiples of 2 ** (_LOWEST_BIT + window * _WINDOW_BITS).
+_LOWEST_BIT = -140
+_WINDOW_BITS = 154
+_NOT_FINITE = -8
+
+
+@dataclass(frozen=True, slots=True)
+class FloatSum:
+    """A sum with floats in it, before its one rounding."""
+
+    units: int
+    not_finite: float = 0.0  # The IEEE sum of the infinities and NaNs.
+
+    def __float__(self) -> float:
+        return self.not_finite or _quotient(self.units, 1 << _UNIT_BITS)
+
+
+def total(values: list[Any]) -> Any:
+    """The exact sum of values, or of earlier totals.
+
+    >>> float(total([total([1e16, 1]), -1e16])), total([(1, 2), [3, 4]])
+    (1.0, (4, 6))
+    """
+    classes = set(map(type, values))
+    if classes <= {int, bool}:
+        return sum(values)
+    if any(issubclass(kind, _ROWS) for kind in classes):
+        return _field_totals(values)
+    if all(issubclass(kind, int | float | FloatSum) for kind in classes):
+        return sum(values) if all(issubclass(k, int) for k in classes) else _float_total(values)
+    return sum(map(_rounded, values))
+
+
+def _field_totals(rows: list[Any]) -> tuple[Any, ...]:
+    for row in rows:
+        if not isinstance(row, _ROWS):
+            raise TypeError(f"cannot add {_rounded(row)!r} to a tuple, list or array row")
+        if len(row) != len(rows[0]):
+            raise ValueError(f"cannot add rows of lengths {len(rows[0])} and {len(row)}")
+    return tuple(total([*map(plain_value, field)]) for field in zip(*rows, strict=True))
+
+
+def _float_total(values: list[Any]) -> FloatSum:
+    units, not_finite = 0, 0.0
+    for value in values:
+        if isinstance(value, FloatSum):
+            units += value.units
+            not_finite += value.not_finite
+        elif isinstance(value, int) or math.isfinite(value):
+            numerator, denominator = value.as_integer_ratio()
+            units += numerator << (_UNIT_BITS + 1 - denominator.bit_length())
+        else:
+            not_finite += value
+    return FloatSum(units, not_finite)
+
+
+def _rounded(state: Any) -> Any:
+    if isinstance(state, tuple):
+        return tuple(map(_rounded, state))
+    return float(state) if isinstance(state, FloatSum) else state
+
+
+def _quotient(dividend: Any, count: int) -> Any:
+    if isinstance(dividend, tuple):
+        return tuple(_quotient(field, count) for field in dividend)
+    try:
+        return dividend / count
+    except OverflowError:
+        return math.inf if dividend > 0 else -math.inf
+
+
+def _wide_integer(limbs: tuple[int, ...], windows: Iterator[int]) -> int:
+    return int.from_bytes(np.array(limbs, "<i8").tobytes(), "little", signed=True)
+
+
+def _adopt_floats(limbs: tuple[int, ...], windows: Iterator[int]) -> FloatSum:
+    window = next(windows)
+    if window == _NOT_FINITE:
+        counted = zip(limbs, (math.inf, -math.inf, math.nan), strict=False)
+        return FloatSum(0, sum(value for count, value in counted if count))
+    shift = _UNIT_BITS + _LOWEST_BIT + window * _WINDOW_BITS
+    units = _wide_integer(limbs, windows)
+    return FloatSum(units << shift if shift >= 0 else units >> -shift)
+
+
+class Sum(Reducer):
+    name = "sum"
+
+    def start(self, values: list[Any]) -> Any:
+        return total(values)
+
+    def finish(self, key: Any, state: Any) -> Any:
+        return _rounded(state)
+
+    def fold(self, value: Type | None) -> Fold | None:
+        if value in (BOOL, INT):
+            return Fold("IntSum", TupleOf((INT,) * 2), INT, _wide_integer)
+        if value == FLOAT:
+            return Fold("FloatSum", TupleOf((INT,) * 4), FLOAT, _adopt_floats, float_sums=1)
+        if not isinstance(value, TupleOf):
+            return None
+        fields = [
+            replace(fold, cpp=f"Field<{index}, {fold.cpp}>")
+            for index, item in enumerate(value.items)
+            if (fold := self.fold(item))
+        ]
+        return Fold.all_of(fields) if len(fields) == len(value.items) else None
+
+
+class Mean(Reducer):
+    name = "mean"
+
+    def start(self, values: list[Any]) -> tuple[Any, int]:
+        return total(values), len(values)
+
+    def merge(self, states: list[tuple[Any, int]]) -> tuple[Any, int]:
+        return total([state[0] for state in states]), sum(state[1] for state in states)
+
+    def finish(self, key: Any, state: tuple[Any, int]) -> Any:
+        return _quotient(_rounded(state[0]), state[1])
+
+    def fold(self, value: Type | None) -> Fold | None:
+        summed = Sum().fold(value)
+        if summed is None:
+            return None
+        both = Fold.all_of([summed, Fold("Count", INT, INT)])
+        result = _as_floats(summed.result)
+        return replace(both, cpp=f"Mean<{summed.cpp}, {result.cpp}>", result=result)
+
+
+def _as_floats(kind: Type) -> Type:
+    return TupleOf(tuple(map(_as_floats, kind.items))) if isinstance(kind, TupleOf) else FLOAT

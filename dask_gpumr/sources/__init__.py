@@ -1,0 +1,1 @@
+"""Inputs as streams of chunks, which compiled code and CPython can both read."""

@@ -1,0 +1,79 @@
+"""NumPy and CuPy arrays, whose records lie along axis 0."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dask_gpumr.compiler import numpy_type
+from dask_gpumr.compiler.types import TupleOf, Type
+from dask_gpumr.errors import NotCompilable
+from dask_gpumr.sources.base import CountedChunk, Source
+
+
+def is_on_gpu(array: object) -> bool:
+    return hasattr(type(array), "__cuda_array_interface__") and hasattr(array, "get")
+
+
+def record_type(arrays: Sequence[Any], is_tuple: bool) -> Type | str:
+    """The type of the records of arrays like these, or why there is none."""
+    for array in arrays:
+        if type(array) not in (np.ndarray, np.memmap) and not is_on_gpu(array):
+            return f"the input is a {type(array).__name__}; give it as a NumPy or CuPy array"
+    try:
+        types = [numpy_type(array.dtype.newbyteorder("="), array.shape[1:]) for array in arrays]
+    except NotCompilable as problem:
+        return str(problem)
+    return TupleOf(tuple(types)) if is_tuple else types[0]
+
+
+@dataclass(frozen=True)
+class ArraySource(Source):
+    arrays: Sequence[Any]
+    is_tuple: bool
+    block: int
+    first_row: int | None  # None if the lengths of earlier blocks are not known.
+
+    def chunks(self, size: int) -> Iterator[Rows]:
+        lengths = {len(array) for array in self.arrays}
+        if len(lengths) > 1:
+            raise ValueError(f"block {self.block} of the arrays has lengths {sorted(lengths)}")
+        row_bytes = sum(array.dtype.itemsize * math.prod(array.shape[1:]) for array in self.arrays)
+        step = max(1, size // max(row_bytes, 8))
+        step -= step % 16 if step > 16 else 0  # So that every chunk is aligned as the first is.
+        for start in range(0, lengths.pop(), step):
+            yield Rows(self, start, start + step)
+
+
+class Rows(CountedChunk):
+    reader = "ArrayReader"
+
+    def __init__(self, source: ArraySource, start: int, stop: int) -> None:
+        self._source = source
+        self._start = start
+        self._arrays = [array[start:stop] for array in source.arrays]
+        self.count = len(self._arrays[0])
+        self.record_type = record_type(self._arrays, source.is_tuple)
+
+    def buffers(self) -> list[Any]:
+        return [
+            array
+            if is_on_gpu(array)
+            else np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+            for array in self._arrays
+        ]
+
+    def records(self, selection: Sequence[int] | None = None) -> Iterator[tuple[int, Any]]:
+        arrays = self._arrays if selection is None else [a[selection] for a in self._arrays]
+        arrays = [array.get() if is_on_gpu(array) else array for array in arrays]
+        records = zip(*arrays, strict=True) if self._source.is_tuple else arrays[0]
+        return zip(range(self.count) if selection is None else selection, records, strict=True)
+
+    def place(self, mark: int) -> str:
+        if self._source.first_row is None:
+            return f"row {self._start + mark} of block {self._source.block}"
+        return f"row {self._source.first_row + self._start + mark}"

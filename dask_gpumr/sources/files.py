@@ -1,0 +1,148 @@
+"""Text files as runs of whole lines, still in bytes."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from fsspec.core import OpenFile
+from fsspec.implementations.local import LocalFileSystem
+from numpy.typing import NDArray
+
+_LINE_END = re.compile(rb"\n|\r(?=[^\n])")
+_PROBE_BYTES = 1 << 12
+_STREAM_BYTES = 1 << 24
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """A UTF-8 file with universal newlines, as it was when the job was made."""
+
+    fs: Any
+    path: str
+    compression: str | None
+    errors: str
+    size: int | None  # None if the client cannot tell, as for a file that only the workers see.
+    version: str | None
+    is_seekable: bool
+
+    @staticmethod
+    def inspect(file: OpenFile, errors: str, is_seekable: bool = False) -> TextFile:
+        fs, path = file.fs, file.path
+        try:
+            info = fs.info(path)
+        except OSError:
+            info = {}
+        size = info.get("size") if info.get("type") == "file" else None
+        version = None if size is None else fs.ukey(path)
+        is_seekable |= isinstance(fs, LocalFileSystem) and bool(size) and not file.compression
+        return TextFile(fs, path, file.compression, errors, size, version, is_seekable)
+
+    def verify(self) -> None:
+        if self.version is not None and self.fs.ukey(self.path) != self.version:
+            raise self._changed()
+
+    def _changed(self) -> OSError:
+        return OSError(
+            f"{self.path} changed while the job was using it. "
+            "Once it is complete, call map_reduce_gpu again."
+        )
+
+    def read_into(self, target: NDArray[np.uint8], offset: int) -> None:
+        # fsspec's wrapper of a local file would hold the GIL for longer than readers can spare.
+        is_local = isinstance(self.fs, LocalFileSystem)
+        with io.FileIO(self.path) if is_local else self.fs.open(self.path, "rb") as file:
+            file.seek(offset)
+            while len(target):
+                count = file.readinto(target.data)
+                if not count:
+                    raise self._changed()
+                target = target[count:]
+
+    def line_start(self, offset: int, stop: int) -> int:
+        """The first place from ``offset`` on where a line starts, or ``stop`` if none is before."""
+        probe = _PROBE_BYTES
+        while 0 < offset < stop:
+            data = Extent(self, offset - 1, min(probe, stop - offset) + 1).read()
+            found = _LINE_END.search(data)
+            if found:
+                return min(offset - 1 + found.end(), stop)
+            offset += len(data) - 1
+            probe = min(4 * probe, _STREAM_BYTES)
+        return min(offset, stop)
+
+    def extents(self, start: int, stop: int | None, size: int) -> Iterator[Extent]:
+        """The lines that start in ``start:stop``, in runs of about ``size`` bytes."""
+        if stop is None or self.size is None:
+            yield from self._streamed(min(size, _STREAM_BYTES))
+            return
+        start = self.line_start(start, stop)
+        while start < stop:
+            end = self.line_start(min(start + size, stop), self.size)
+            yield Extent(self, start, end - start)
+            start = end
+
+    def _streamed(self, size: int) -> Iterator[Extent]:
+        offset = 0
+        try:
+            with OpenFile(self.fs, self.path, compression=self.compression) as file:
+                for block in line_blocks(lambda: file.read(size)):
+                    yield Extent(self, offset, len(block), block)
+                    offset += len(block)
+        except Exception as error:
+            error.add_note(f"while reading {self.path}")
+            raise
+
+    def line_number(self, offset: int) -> int:
+        """Of the line that starts at ``offset``. It reads the file up to there."""
+        number = 1
+        for extent in self._streamed(_STREAM_BYTES):
+            before = extent.read(0, offset - extent.offset)
+            number += before.count(b"\n") + before.count(b"\r") - before.count(b"\r\n")
+            if extent.offset + extent.size >= offset:
+                break
+        return number
+
+
+@dataclass(frozen=True)
+class Extent:
+    """Part of a file. A stream cannot be read again, so its extents hold their bytes."""
+
+    file: TextFile
+    offset: int
+    size: int
+    held: bytes | None = None
+
+    def read_into(self, target: NDArray[np.uint8], start: int) -> None:
+        if self.held is None:
+            self.file.read_into(target, self.offset + start)
+        else:
+            target[:] = np.frombuffer(self.held, np.uint8, len(target), start)
+
+    def read(self, start: int = 0, count: int | None = None) -> bytes:
+        left = max(0, self.size - start)
+        data = np.empty(left if count is None else min(count, left), np.uint8)
+        if len(data):
+            self.read_into(data, start)
+        return data.tobytes()
+
+
+def line_blocks(read: Callable[[], bytes]) -> Iterator[bytes]:
+    r"""What ``read`` gives until it gives nothing, cut anew so that no line is divided.
+
+    >>> list(line_blocks(iter([b"a\nb\r", b"\nc\rd", b""]).__next__))
+    [b'a\n', b'b\r\n', b'c\rd']
+    """
+    pending: list[bytes] = []
+    for block in iter(read, b""):
+        cut = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+        if cut:
+            yield b"".join([*pending, block[:cut]])
+            pending.clear()
+        pending.append(block[cut:])
+    if any(pending):
+        yield b"".join(pending)

@@ -1,0 +1,100 @@
+"""The items of a Bag's partition: Python objects, or the columns of an earlier result."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dask_gpumr.columns.objects import from_objects, to_objects, type_of_arrow, usual_type
+from dask_gpumr.columns.pairs import Pairs
+from dask_gpumr.columns.table import Table
+from dask_gpumr.compiler.types import Type
+from dask_gpumr.sources.base import CountedChunk, Source
+
+_MOST_OBJECTS = 1 << 17
+_SAMPLE = 16
+
+
+def record_type(items: Sequence[Any] | pa.Array) -> Type | str:
+    """The type that most of ``items`` have, or why compiled code cannot take them."""
+    is_columnar = isinstance(items, pa.Array)
+    found = type_of_arrow(items.type) if is_columnar else usual_type(items)  # type: ignore[union-attr]
+    if found:
+        return found
+    example = to_objects(items[:1])[0] if is_columnar else items[len(items) // 2]
+    return (
+        f"its records are of the type {_describe(example)}, and compiled code takes numbers, "
+        "strings, bytes, None and tuples of these. Map the Bag to such tuples first."
+    )
+
+
+def _describe(item: Any) -> str:
+    if type(item) is tuple:
+        return f"tuple[{', '.join(map(_describe, item[:_SAMPLE]))}]"
+    return type(item).__name__
+
+
+@dataclass(frozen=True)
+class ItemSource(Source):
+    items: Iterable[Any]
+    partition: int
+
+    def chunks(self, size: int) -> Iterator[Items]:
+        start = 0
+        for piece in self.items.pieces if isinstance(self.items, Pairs) else [self.items]:
+            for batch in (
+                _slices(piece, size) if isinstance(piece, pa.Array) else _lists(piece, size)
+            ):
+                yield Items(batch, self.partition, start)
+                start += len(batch)
+
+
+def _slices(array: pa.Array, size: int) -> Iterator[pa.Array]:
+    step = max(1, size * len(array) // max(array.nbytes, 8 * len(array), 1))
+    return (array[start : start + step] for start in range(0, len(array), step))
+
+
+def _lists(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
+    """Upstream steps may make the items as they are asked for, so few are held at a time."""
+    items = iter(items)
+    while batch := list(islice(items, _SAMPLE)):
+        count = min(_MOST_OBJECTS, size * len(batch) // sum(map(sys.getsizeof, batch)))
+        batch.extend(islice(items, count))
+        yield batch
+
+
+class Items(CountedChunk):
+    reader = "RowReader"
+
+    def __init__(self, items: list[Any] | pa.Array, partition: int, start: int) -> None:
+        self._items = items
+        self._partition = partition
+        self._start = start
+        self.count = len(items)
+        self.record_type = record_type(items)
+
+    def buffers(self) -> list[Any]:
+        assert isinstance(self.record_type, Type)
+        if isinstance(self._items, list):
+            array, fits = from_objects(self.record_type, self._items)
+        else:
+            array, fits = self._items, np.ones(self.count, bool)
+        table = Table.from_arrow(self.record_type, array)
+        return [table.rows, table.heap, fits]
+
+    def records(self, selection: Sequence[int] | None = None) -> Iterator[tuple[int, Any]]:
+        items = self._items
+        if selection is None:
+            return enumerate(items if isinstance(items, list) else Pairs([items]))
+        if isinstance(items, list):
+            return ((index, items[index]) for index in selection)
+        return zip(selection, to_objects(items.take(selection)), strict=True)
+
+    def place(self, mark: int) -> str:
+        return f"item {self._start + mark} of partition {self._partition}"

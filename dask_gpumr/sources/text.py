@@ -1,0 +1,145 @@
+"""Lines of text files. Compiled code gets the raw bytes; only replay makes Python strings."""
+
+from __future__ import annotations
+
+import itertools
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dask_gpumr.compiler.types import STR
+from dask_gpumr.sources.base import Chunk, Source
+from dask_gpumr.sources.files import Extent, TextFile, line_blocks
+
+_BLOCK_BYTES = 1 << 18  # What CPython reads at a time.
+_NUMBERED_BYTES = 1 << 30  # Further into a file, counting lines would keep an error waiting.
+_EXPANSION = 4  # A guess at what compression saves, for balancing tasks.
+
+
+class Lines(Chunk):
+    """Extents end to end, as one text. Records are selected by bounds, and marked by start."""
+
+    reader = "LineReader"
+    record_type = STR
+
+    def __init__(self, extents: Sequence[Extent]) -> None:
+        self._extents = extents
+        self.ends = list(itertools.accumulate(extent.size for extent in extents))
+        self.nbytes = self.ends[-1]
+
+    def buffers(self) -> list[Lines]:
+        return [self]
+
+    def read_into(self, target: NDArray[np.uint8], start: int) -> None:
+        while len(target):
+            extent, within = self._find(start)
+            count = min(len(target), extent.size - within)
+            extent.read_into(target[:count], within)
+            target, start = target[count:], start + count
+
+    def _find(self, position: int) -> tuple[Extent, int]:
+        index = bisect_right(self.ends, position)
+        return self._extents[index], position - self.ends[index] + self._extents[index].size
+
+    def records(
+        self, selection: Sequence[tuple[int, int]] | None = None
+    ) -> Iterator[tuple[int, str]]:
+        errors = self._extents[0].file.errors
+        for start, raw in self._every_line() if selection is None else self._lines_at(selection):
+            try:
+                line = raw.decode("utf-8", errors)
+            except UnicodeDecodeError as error:
+                extent, within = self._find(start)
+                offset = extent.offset + within + error.start
+                error.reason += f" at byte {offset} of {extent.file.path}"
+                error.add_note(
+                    f"in {self.place(start)}. Give read_text the file's encoding=, "
+                    "or errors='replace'."
+                )
+                raise
+            yield start, line.rstrip("\r\n") + "\n" if "\r" in line else line
+
+    def _every_line(self) -> Iterator[tuple[int, bytes]]:
+        start = 0
+        for extent in self._extents:
+            blocks = map(
+                extent.read, itertools.count(0, _BLOCK_BYTES), itertools.repeat(_BLOCK_BYTES)
+            )
+            for block in line_blocks(blocks.__next__):
+                for line in block.splitlines(keepends=True):
+                    yield start, line
+                    start += len(line)
+
+    def _lines_at(self, bounds: Sequence[tuple[int, int]]) -> Iterator[tuple[int, bytes]]:
+        block, block_start = b"", 0
+        for start, stop in bounds:
+            if stop > block_start + len(block):
+                extent, within = self._find(start)
+                block, block_start = extent.read(within, max(stop - start, 1 << 14)), start
+            yield start, block[start - block_start : stop - block_start]
+
+    def place(self, mark: int) -> str:
+        extent, within = self._find(mark)
+        file, offset = extent.file, extent.offset + within
+        if offset > _NUMBERED_BYTES or file.size is None:
+            return f"{file.path}, the line at byte {offset}"
+        return f"{file.path}, line {file.line_number(offset)}"
+
+
+class Span(NamedTuple):
+    """The lines of a file that start in ``start:stop``; without ``stop``, the file as a stream."""
+
+    file: TextFile
+    start: int
+    stop: int | None
+
+
+@dataclass(frozen=True)
+class TextSource(Source):
+    spans: list[Span]
+
+    def chunks(self, size: int) -> Iterator[Lines]:
+        extents: list[Extent] = []
+        held = 0
+        for file, start, stop in self.spans:
+            for extent in file.extents(start, stop, size):
+                if extents and held + extent.size > size:
+                    yield Lines(extents)
+                    extents, held = [], 0
+                extents.append(extent)
+                held += extent.size * (1 if extent.held is None else _EXPANSION)
+        if extents:
+            yield Lines(extents)
+
+    def verify(self) -> None:
+        for span in self.spans:
+            span.file.verify()
+
+
+def weight(file: TextFile) -> int:
+    """About how many bytes of text a file has."""
+    size = 1 << 24 if file.size is None else file.size
+    return size * _EXPANSION if file.compression else size
+
+
+def divide(files: Sequence[TextFile], share: int) -> list[TextSource]:
+    """Sources of about ``share`` bytes each, in order, however the bytes are spread over files."""
+    sources: list[TextSource] = []
+    room = 0
+    for file in files:
+        start = 0
+        while True:
+            if room <= 0:
+                sources.append(TextSource([]))
+                room = share
+            stop = min(weight(file), start + room) if file.is_seekable else None
+            sources[-1].spans.append(Span(file, start, stop))
+            room -= (weight(file) if stop is None else stop) - start
+            if stop is None or stop == file.size:
+                break
+            start = stop
+    return sources
