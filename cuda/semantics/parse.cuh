@@ -117,7 +117,7 @@ inline bool parse_short_float(u64 word, i32 size, f64& result) {
     u64 after = ~0ull << 8 * whole;
     word = (word & ~after) | (word >> 8 & after), --size;
   }
-  if (!size || count_ones(bytes_between(word, '0', '9')) != size) return false;
+  if (!size || bytes_between(word, '0', '9') != repeated(0x80) >> (64 - 8 * size)) return false;
   f64 value = eight_digits(word << (64 - 8 * size)) / power_of_ten(size - whole);
   return result = negative ? -value : value, true;
 }

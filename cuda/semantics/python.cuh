@@ -10,5 +10,6 @@
 #include "semantics/parse.cuh"
 #include "semantics/sequence.cuh"
 #include "semantics/split.cuh"
+#include "semantics/str_set.cuh"
 #include "semantics/text.cuh"
 #include "semantics/tuple.cuh"

@@ -63,7 +63,7 @@ template <class Text> bool next(Fields<Text>& fields, Text& field) {
 
 template <class Text> i64 length(Fields<Text> fields) {
   const Text& text = fields.rest;
-  u8 byte = fields.separator.word(0);
+  u8 byte = leading_byte(fields.separator);
   if (fields.separator.size > 1 || !byte || byte >= 0x80 || fields.limited || fields.spent)
     return count_items(fields);
   i32 count = 1;

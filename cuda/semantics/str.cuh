@@ -41,11 +41,11 @@ struct Span {
 
   // The stored bytes offset..offset+7, little-endian, zero past the end. 0 <= offset < size.
   u64 stored(i32 offset) const {
-    i32 skew = (u64)(data + offset) & 7, left = size - offset;
+    i32 skew = (u64)(data + offset) & 7, count = lesser(size - offset, 8);
     const u64* aligned = (const u64*)(data + offset - skew);
-    u64 word = aligned[0] >> 8 * skew;
-    if (skew + lesser(left, 8) > 8) word |= aligned[1] << (64 - 8 * skew);
-    return left < 8 ? word & ~(~0ull << 8 * left) : word;
+    // Bytes that lie in one word load it twice, which is cheaper than a branch.
+    u64 word = aligned[0] >> 8 * skew | aligned[skew + count > 8] << 1 << (63 - 8 * skew);
+    return word & ~0ull >> (64 - 8 * count);
   }
 };
 

@@ -88,6 +88,11 @@ inline Bytes slice(const Bytes& text, i64 start, i64 stop) { return slice_text(t
 
 // Searching
 
+// Of text that is not empty. For a literal this is a constant, which word(0) is not.
+template <class Text> u8 leading_byte(const Text& text) {
+  return text.is_plain() ? *text.data : text.word(0);
+}
+
 template <class Text> bool starts_with(const Text& text, const Text& prefix) {
   return prefix.size <= text.size && equal(between(text, 0, prefix.size), prefix);
 }
@@ -108,7 +113,7 @@ template <class Text> i32 search_byte(const Text& text, u8 byte, i32 at) {
 // The offset of the first match, or -1. Valid UTF-8 can match only at a character.
 template <class Text> i32 search(const Text& text, const Text& needle) {
   if (!needle.size) return 0;
-  u8 lead = needle.word(0);
+  u8 lead = leading_byte(needle);
   for (i32 at = 0;; ++at) {
     at = search_byte(text, lead, at);
     if (at > text.size - needle.size) return -1;

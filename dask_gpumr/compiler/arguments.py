@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
-from dask_gpumr.compiler import ir
+from dask_gpumr.compiler import ir, tables
 from dask_gpumr.compiler.numeric_types import ArrayOf, Number, stored_type
-from dask_gpumr.compiler.types import BYTES, STR, Scalar, Type
+from dask_gpumr.compiler.types import BYTES, STR, STR_SET, Scalar, Type
 from dask_gpumr.compiler.values import PLAIN_TYPES
 
 Array = np.ndarray[Any, Any]
@@ -42,6 +42,11 @@ class Arguments:
             array = build()
             self._tables[build] = self._add(Scalar(object, f"const u{8 * array.itemsize}*"), array)
         return self._tables[build]
+
+    def str_set(self, members: Iterable[str]) -> ir.Argument:
+        # A member with a lone surrogate is not UTF-8, so rightly no Str equals it.
+        encoded = {member.encode(errors="surrogatepass") for member in members}
+        return self._add(STR_SET, tables.str_set(encoded))
 
     def _number(self, kind: Type, value: float) -> ir.Argument | None:
         if isinstance(value, float):

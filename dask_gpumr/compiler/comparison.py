@@ -14,7 +14,7 @@ from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import each
 from dask_gpumr.compiler.numeric_types import NUMPY_BOOL, Number
-from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, RANGE, STR, ListView
+from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, RANGE, STR, STR_SET, ListView
 from dask_gpumr.compiler.values import (
     FALSE,
     PLAIN_TYPES,
@@ -206,9 +206,10 @@ def contains(b: Builder, container: Value, item: Value) -> ir.Operand:
         if container.type == item.type and item.type in (STR, BYTES):
             b.scan(container)
             return b.call("py::contains", BOOL, container, item)
-        if (container.type, item.type) == (RANGE, INT):
+        if (container.type, item.type) in ((RANGE, INT), (STR_SET, STR)):
+            b.scan(item)
             return b.call("py::contains", BOOL, container, item)
-    if type_of(container) in (STR, BYTES):
+    if type_of(container) in (STR, BYTES, STR_SET):
         raise unsupported("`in`", item, container)
     if isinstance(container, Items) and container.kind is set:
         container, item = Items(tuple, container.items), as_key(b, item)

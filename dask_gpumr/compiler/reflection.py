@@ -11,7 +11,7 @@ from typing import Any
 from dask_gpumr.compiler.diagnostics import Refusal
 
 #: The most items in a captured tuple, list or set, each of which becomes its own operand.
-MOST_ITEMS = 256
+MOST_ITEMS = 32
 
 _PASSIVE_DESCRIPTORS = (
     types.MemberDescriptorType,
@@ -29,7 +29,7 @@ def outer_variable(function: FunctionType, name: str) -> Any:
             return (function.__closure__ or ())[code.co_freevars.index(name)].cell_contents
         if name in function.__globals__:
             return function.__globals__[name]
-        return function.__builtins__[name]
+        return function.__builtins__[name]  # type: ignore[attr-defined]
     except (KeyError, ValueError):
         raise Refusal(f"the name {name!r} is not defined", "define it before the job") from None
 

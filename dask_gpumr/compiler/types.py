@@ -48,6 +48,7 @@ INT = Scalar(int, "i64")
 FLOAT = Scalar(float, "f64")
 STR = Scalar(str, "Str")
 BYTES = Scalar(bytes, "Bytes")
+STR_SET = Scalar(set, "const py::StrSet*")
 RANGE = Scalar(range, "py::Range")
 
 

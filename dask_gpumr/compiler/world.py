@@ -79,10 +79,13 @@ class CapturedWorld:
         return self._loaded[id(owner), name]
 
     def _container(self, container: Any) -> Value:
-        if len(container) > reflection.MOST_ITEMS:
+        is_set = isinstance(container, set | frozenset)
+        is_long = len(container) > reflection.MOST_ITEMS
+        if (is_set or is_long) and set(map(type, container)) == {str}:
+            return self.b.arguments.str_set(container)
+        if is_long:
             reason = f"it has more than {reflection.MOST_ITEMS} items"
             return Unusable(Refusal(reason, "use a NumPy array, if they are numbers"))
-        is_set = isinstance(container, set | frozenset)
         if is_set and any(isinstance(item, np.generic | tuple) for item in container):
             return Unusable(Refusal("a captured set may hold only Python's numbers and strings"))
         items = tuple(map(self.load, container))

@@ -71,12 +71,12 @@ def examples(strategy, number):
 
 
 class observe:  # A class, because a captured function would be a copy that the table lacks.
-    def __new__(cls, functions, record):
+    def __new__(cls, groups, record):
         return None
 
 
 @library.implements(observe)
-def _observe(b, functions, record):
+def _observe(b, groups, record):
     number, case, *arguments = record.items
     blank = values.ZERO, values.constant(0.0), values.constant("")
 
@@ -102,7 +102,7 @@ def _observe(b, functions, record):
                 if iteration.item_type(value):
                     iteration.each(b, value, report)
 
-        for index, function in enumerate(functions.items):
+        for index, function in enumerate(f for group in groups.items for f in group.items):
             chosen = comparison.relate(b, comparison.EQUAL, case, values.constant(index))
             call = values.Invocation(arguments, then=report)
             b.fork(comparison.truth(b, chosen), partial(function.invoke, call))
@@ -150,7 +150,8 @@ def check(functions, inputs, *, ulps=0, gives_up=None, most_given_up=0.0):
     where CPython raises or NumPy warns. Elsewhere it may give up if the result holds an int beyond
     64 bits, if ``gives_up(*arguments)``, and on the share ``most_given_up`` of its other inputs.
     """
-    functions = tuple(functions)
+    # A captured list may not be long, but it may be nested.
+    groups = [functions[at : at + 16] for at in range(0, len(functions), 16)]
     rows = inputs if isinstance(inputs, list) else list(zip(*inputs, strict=True))
     numbers = np.arange(len(functions) * len(rows))
     if isinstance(inputs, list):
@@ -158,7 +159,7 @@ def check(functions, inputs, *, ulps=0, gives_up=None, most_given_up=0.0):
     else:
         records = (numbers, numbers // len(rows), *(x[numbers % len(rows)] for x in inputs))
     results = defaultdict(list)
-    for number, leaf in run(records, lambda record: observe(functions, record))[0]:
+    for number, leaf in run(records, lambda record: observe(groups, record))[0]:
         results[number].append(leaf)
 
     faults = []

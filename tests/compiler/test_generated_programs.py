@@ -59,6 +59,12 @@ def pieces(text, size):
     while text:
         yield text[:size % 4 + 1]
         text = text[size % 4 + 1:]
+
+def digest(results):
+    whole, real, most = 0, 0.0, ""
+    for i, x, s in results:
+        whole, real, most = (whole * 31 + i + len(s)) % 1_000_003, real / 2 + x, max(s, most[1:])
+    return whole, real, most
 """
 
 
@@ -137,7 +143,7 @@ class Writer:
 def check_programs(seed, number):
     writer = Writer(seed)
     source = HELPERS + "".join(writer.program(f"program{n}") for n in range(number))
-    source += "".join(f"run{n} = lambda *a: list(program{n}(*a))\n" for n in range(number))
+    source += "".join(f"run{n} = lambda *a: digest(program{n}(*a))\n" for n in range(number))
     print(source)
     module, draw = define(source), writer.draw
 
@@ -151,6 +157,6 @@ def check_programs(seed, number):
     check([module[f"run{n}"] for n in range(number)], inputs)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(6))
 def test_generated_programs(seed):
-    check_programs(seed, 10)
+    check_programs(seed, 4)

@@ -62,6 +62,14 @@ def test_lowered_and_uppered_views():
     check(lambdas("s, t, i, j", expressions), with_bounds(texts(3, 400, longest=40)))
 
 
+def test_captured_sets_of_strings():
+    known = [s for s, _ in texts(5, 300, longest=12)]
+    captured = {"many": {*known, "\ud83d"}, "listed": known, "few": frozenset(["", "a"])}
+    expressions = ["s in many", "s.lower() not in many", "s[:3] in listed", "t in few"]
+    inputs = [*texts(5, 300, longest=12), *texts(6, 300)]
+    check(lambdas("s, t", expressions, **captured), inputs)
+
+
 def test_every_character():
     characters = [chr(code) for code in range(sys.maxunicode + 1) if not 0xD800 <= code < 0xE000]
     special = [c for c in characters if c.lower() != c or c.upper() != c or c.isspace()]
