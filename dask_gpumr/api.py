@@ -78,5 +78,5 @@ def map_reduce(
         cache_dir=Path(cache_dir).expanduser().absolute() if cache_dir else None,
     )
     notices.expect(job)
-    notices.deliver(job.id, job.objection(source.record_type), stacklevel=2)
+    notices.Notice(job.id, job.objection(source.record_type)).deliver(stacklevel=2)
     return Result(*plan(job, source, sort, split_out and operator.index(split_out)), job, source)

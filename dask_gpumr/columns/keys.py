@@ -12,7 +12,7 @@ from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, STR, TupleOf, Typ
 
 #: Keys of these exact classes need no second look.
 PLAIN_KEYS = frozenset({str, int, bool, bytes, type(None), datetime.date, datetime.datetime})
-_KINDS = (type(None), (int, float), str, bytes, datetime.datetime, datetime.date, tuple)
+_KINDS: Any = (type(None), (int, float), str, bytes, datetime.datetime, datetime.date, tuple)
 _NUMPY_NUMBERS = (np.number, np.bool_)
 
 
@@ -54,7 +54,7 @@ def equal_key(kind: Type, key: Any) -> Any:
             return tuple(map(equal_key, kind.items, key))
     elif kind in (BOOL, INT, FLOAT) and isinstance(key, int | float):
         try:
-            number = {BOOL: bool, INT: int, FLOAT: float}[kind](key)  # type: ignore[index]
+            number = {BOOL: bool, INT: int, FLOAT: float}[kind](key)
         except (OverflowError, ValueError):
             return key
         return number if number == key else key

@@ -146,7 +146,7 @@ def export(items: Sequence[Any]) -> pa.Array:
     if kind in _BY_CLASS:
         array, fits = from_objects(_BY_CLASS[kind], items)
         if not fits.all():
-            raise ValueError(f"Arrow's {array.type} cannot hold {items[fits.argmin()]!r}")
+            raise ValueError(f"Arrow's {array.type} cannot hold {items[int(fits.argmin())]!r}")
         return array
     array = pa.array(items)
     if kind is dict or array.to_pylist() != list(items):

@@ -95,9 +95,7 @@ class Pairs:
         try:
             return pa.concat_tables(tables, promote_options="default")  # Promotes only nulls.
         except pa.ArrowException as error:
-            raise TypeError(
-                f"an Arrow column has one type, and these pairs have several"
-            ) from error
+            raise TypeError("an Arrow column has one type, and these pairs have several") from error
 
 
 def _fields(piece: Piece) -> list[pa.Array]:

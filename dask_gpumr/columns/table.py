@@ -89,8 +89,9 @@ class Table:
         """The rows of a table on the host, or one field of them."""
         kind, skipped = self.type, 0
         if field is not None:
-            assert isinstance(kind, TupleOf)
-            kind, skipped = kind.items[field], cells(TupleOf(kind.items[:field])).width
+            assert isinstance(self.type, TupleOf)
+            fields = self.type.items
+            kind, skipped = fields[field], cells(TupleOf(fields[:field])).width
         return self._array(kind, (skipped + at for _, at in cells(kind).fields))
 
     def _array(self, kind: Type, places: Iterator[int]) -> pa.Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -109,7 +109,7 @@ class _Staged:
     arriving: list[Callable[[], Array]]
 
 
-def _prefetched(job: Job, source: Source, device: Device | None) -> Iterator[_Staged]:
+def _prefetched(job: Job, source: Source, device: Device | None) -> Generator[_Staged]:
     """Each chunk comes once the next is on its way, so that reading overlaps with kernels."""
     queue: list[_Staged] = []
     try:

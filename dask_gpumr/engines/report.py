@@ -36,10 +36,10 @@ class Report:
         if self.objection or not (is_slow and self.first_given_up):
             return self.objection
         return (
-            f"{location}: CPython replayed {self.replayed:,} of {self.records:,} records, the first "
-            f"being {self.first_given_up}. Compiled code gives a record up when it meets an integer "
-            "beyond 64 bits, an unusual type or spelling, bytes that are not UTF-8, or a very long "
-            "loop. Test for such records in the mapper, or keep its numbers smaller."
+            f"{location}: CPython replayed {self.replayed:,} of {self.records:,} records, the "
+            f"first being {self.first_given_up}. Compiled code gives a record up when it meets an "
+            "integer beyond 64 bits, an unusual type or spelling, bytes that are not UTF-8, or a "
+            "very long loop. Test for such records in the mapper, or keep its numbers smaller."
         )
 
     def as_dict(self) -> dict[str, Any]:

@@ -10,6 +10,8 @@ import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
 from dask.bag import Bag
+from dask.dataframe.dispatch import make_meta
+from dask.delayed import delayed
 
 from dask_gpumr.columns.objects import export, to_objects
 from dask_gpumr.columns.pairs import Pairs
@@ -26,11 +28,11 @@ def to_dataframe(result: Bag, meta: Any, names: Sequence[str] | None) -> Any:
     elif names is not None:
         raise ValueError("pass either meta or columns, not both")
     else:
-        dtypes = dd.utils.make_meta(meta, parent_meta=pd.DataFrame()).dtypes
+        dtypes = make_meta(meta, parent_meta=pd.DataFrame()).dtypes
         if len(dtypes) != 2:
             raise ValueError(f"meta must have a key and a value column, not {list(dtypes.index)}")
         columns = [(name, (at,), dtype) for at, (name, dtype) in enumerate(dtypes.items())]
-    parts = [dask.delayed(_frame)(part, _Columns(columns)) for part in result.to_delayed()]
+    parts = [delayed(_frame)(part, _Columns(columns)) for part in result.to_delayed()]
     with dask.config.set({"dataframe.convert-string": False}):  # It would make text of any object.
         return dd.from_delayed(parts, _frame(Pairs([]), _Columns(columns)), verify_meta=False)
 

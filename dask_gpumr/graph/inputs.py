@@ -46,7 +46,7 @@ def as_input(collection: Any) -> Input:
     if not members or not all(map(_is_array, members)):
         raise TypeError(
             f"cannot take records from a {type(collection).__name__}: pass a Dask Bag, a Dask, "
-            "NumPy or CuPy array, or a tuple of arrays. dask.bag.from_sequence makes a Bag of a list."
+            "NumPy or CuPy array, or a tuple of arrays. For a list, use dask.bag.from_sequence."
         )
     if any(member.ndim == 0 for member in members):
         raise ValueError("an array's records lie along axis 0, and this one has no axes")
@@ -70,7 +70,7 @@ def _bag(bag: Bag) -> Input:
         sources = text.divide(files, share(sum(map(text.weight, files))))
         return Input(sources, STR, f"the lines of {len(files):,} file(s), read as bytes")
     keys = bag.__dask_keys__()
-    first = bag.dask[keys[0]] if bag.name.startswith("from_sequence") else None
+    first = bag.dask[bag.name, 0] if bag.name.startswith("from_sequence") else None
     known = items.record_type(first) if isinstance(first, list) and first else None
     tasks = [(ItemSource, key, index) for index, key in enumerate(keys)]
     return Input(tasks, known, "the items of a Bag", [bag])

@@ -6,6 +6,7 @@ import sys
 import warnings
 import weakref
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from dask_gpumr.engines.job import Job
@@ -13,31 +14,43 @@ from dask_gpumr.errors import FallbackWarning
 
 _TOPIC = "gpumr-fallback"
 _unwarned: weakref.WeakValueDictionary[str, Job] = weakref.WeakValueDictionary()
+_listening: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def expect(job: Job) -> None:
     """Make this the process that is told about ``job``."""
     _unwarned[job.id] = job
-    if client := _current("default_client"):
-        client.subscribe_topic(_TOPIC, _on_event)
 
 
-def deliver(job_id: str, text: str | None, stacklevel: int = 1) -> None:
-    """Warn, if this is the job's process and it has not been warned."""
-    if text and _unwarned.pop(job_id, None):
-        warnings.warn(text, FallbackWarning, stacklevel=stacklevel + 1)
+def listen() -> None:
+    """Hear from the workers of the current Client, if there is one."""
+    client = _current("default_client")
+    if client and client not in _listening:
+        _listening.add(client)
+        client.subscribe_topic(_TOPIC, lambda event: Notice(*event[1]).deliver())
 
 
-def send(job_id: str, text: str | None) -> None:
-    """From a task. A result's partitions carry the text too, for schedulers with no other way."""
-    if text and (worker := _current("get_worker")):
-        worker.log_event(_TOPIC, {"job": job_id, "text": text})
-    else:
-        deliver(job_id, text)
+@dataclass(frozen=True)
+class Notice:
+    job_id: str
+    text: str | None
 
+    def deliver(self, stacklevel: int = 1) -> None:
+        """Warn, if this is the job's process and it has not been warned."""
+        if self.text and _unwarned.pop(self.job_id, None):
+            warnings.warn(self.text, FallbackWarning, stacklevel=stacklevel + 1)
 
-def _on_event(event: tuple[float, dict[str, str]]) -> None:
-    deliver(event[1]["job"], event[1]["text"])
+    def send(self) -> None:
+        """From a task on a thread or a Worker."""
+        if self.text and (worker := _current("get_worker")):
+            worker.log_event(_TOPIC, [self.job_id, self.text])
+        else:
+            self.deliver()
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        # A pool of processes has no other way back than the results of its tasks.
+        vars(self).update(fields)
+        self.deliver()
 
 
 def _current(getter: str) -> Any:

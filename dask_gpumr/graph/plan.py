@@ -12,8 +12,8 @@ from dask_gpumr.engines import driver
 from dask_gpumr.engines.job import Job
 from dask_gpumr.engines.partial import Partial
 from dask_gpumr.engines.report import Report
-from dask_gpumr.graph import notices
 from dask_gpumr.graph.inputs import Input
+from dask_gpumr.graph.notices import Notice
 from dask_gpumr.sources.base import Source
 
 _FAN_IN = 16
@@ -41,6 +41,7 @@ def plan(
             tasks = [(driver.merge, job_key, group) for group in groups]
             keys = layer(f"merge-{job.reducer.name}-{len(groups)}", tasks)
         keys = layer(f"reduce-{job.reducer.name}", [(_finish, job_key, keys)])
+    keys = layer("result", [(_announce, job_key, key) for key in keys])
 
     count = split_out or len(keys)
     if sort or count != len(keys):
@@ -51,17 +52,23 @@ def plan(
     return HighLevelGraph.from_collections(name, graph, source.collections), name, len(keys)
 
 
-def _announced(job: Job, pairs: Pairs) -> Pairs:
-    notices.send(job.id, pairs.report.warning(job.mapper.location))
+def _with_notice(job: Job, pairs: Pairs) -> tuple[Pairs, Notice]:
+    return pairs, Notice(job.id, pairs.report.warning(job.mapper.location))
+
+
+def _map_only(job: Job, source: Source) -> tuple[Pairs, Notice]:
+    return _with_notice(job, driver.map_only(job, source))
+
+
+def _finish(job: Job, partials: list[Partial]) -> tuple[Pairs, Notice]:
+    return _with_notice(job, driver.finish(job, driver.merge(job, partials)))
+
+
+def _announce(job: Job, made: tuple[Pairs, Notice]) -> Pairs:
+    """With two inputs, this is never fused with the task before, so a Notice always travels."""
+    pairs, notice = made
+    notice.send()
     return pairs
-
-
-def _map_only(job: Job, source: Source) -> Pairs:
-    return _announced(job, driver.map_only(job, source))
-
-
-def _finish(job: Job, partials: list[Partial]) -> Pairs:
-    return _announced(job, driver.finish(job, driver.merge(job, partials)))
 
 
 def joined(parts: Sequence[Pairs]) -> Pairs:

@@ -8,17 +8,14 @@ from typing import Any
 
 import pyarrow as pa
 from dask.bag import Item
-from dask.bag.core import finalize
-from dask.highlevelgraph import HighLevelGraph
 from dask.base import tokenize
+from dask.highlevelgraph import HighLevelGraph
 from dask.utils import takes_multiple_arguments
 from toolz import identity
 from toolz.itertoolz import getter
 
 from dask_gpumr.columns.pairs import Pairs
 from dask_gpumr.engines.job import Job
-from dask_gpumr.engines.report import Report
-from dask_gpumr.graph import notices
 from dask_gpumr.graph.explain import explain
 from dask_gpumr.graph.inputs import Input
 from dask_gpumr.graph.plan import joined
@@ -43,9 +40,6 @@ class Result(ThreadedBag):
     def _rebuild(self, dsk: Any, *, rename: dict[str, str] | None = None) -> Result:
         name = (rename or {}).get(self.name, self.name)
         return Result(dsk, name, self.npartitions, self._job, self._source)
-
-    def __dask_postcompute__(self) -> tuple[Any, ...]:
-        return partial(_computed, self._job.id, self._job.mapper.location, finalize), ()
 
     def explain(self) -> str:
         """Which engine would run here, the types, and what is not compiled, with the reason.
@@ -83,8 +77,7 @@ class Result(ThreadedBag):
         Tuples become structs with the fields ``"0"``, ``"1"`` and so on. It raises if a column
         cannot hold its values unchanged, as with mixed types or integers beyond 64 bits.
         """
-        finish = partial(_computed, self._job.id, self._job.mapper.location, _arrow_table)
-        return _Finished(self, finish).compute()
+        return self._summary("to-arrow", identity, _arrow_table).compute()
 
     def to_dataframe(
         self, meta: Any = None, columns: Sequence[str] | None = None, optimize_graph: bool = True
@@ -109,24 +102,8 @@ class Result(ThreadedBag):
         token = tokenize(self, *settings)
         parts = {(f"{label}-part-{token}", key[1]): (each, key) for key in self.__dask_keys__()}
         name = f"{label}-{token}"
-        tasks = parts | {(name, 0): (total, list(parts))}
+        tasks: dict[Any, Any] = parts | {(name, 0): (total, list(parts))}
         return name, HighLevelGraph.from_collections(name, tasks, [self])
-
-
-class _Finished(ThreadedBag):
-    """A Bag whose computed partitions go to ``finish``."""
-
-    def __init__(self, bag: ThreadedBag, finish: Callable[..., Any]) -> None:
-        super().__init__(bag.dask, bag.name, bag.npartitions)
-        self._finish = finish
-
-    def __dask_postcompute__(self) -> tuple[Any, ...]:
-        return self._finish, ()
-
-
-def _computed(job_id: str, location: str, finish: Callable[..., Any], parts: list[Pairs]) -> Any:
-    notices.deliver(job_id, Report.total(part.report for part in parts).warning(location))
-    return finish(parts)
 
 
 def _arrow_table(parts: list[Pairs]) -> pa.Table:
@@ -142,6 +119,7 @@ def _stats(parts: list[Pairs]) -> dict[str, Any]:
 
 
 def _largest(k: int, key: Any, pairs: Pairs) -> Pairs:
+    field: int | None
     if key is None:
         rank, field = identity, -1
     elif not callable(key):

@@ -7,21 +7,27 @@ from __future__ import annotations
 
 from typing import Any
 
-import dask.threaded
 from dask.bag import Bag, Item
+from dask.threaded import get
+
+from dask_gpumr.graph import notices
 
 
-class ThreadedItem(Item):
-    __dask_scheduler__ = staticmethod(dask.threaded.get)
+class _Threaded:
+    __dask_scheduler__: Any = staticmethod(get)
 
+    def __dask_keys__(self) -> Any:
+        notices.listen()  # Every compute comes here, and its Client may be newer than the job.
+        return super().__dask_keys__()  # type: ignore[misc]
+
+
+class ThreadedItem(_Threaded, Item):
     def apply(self, func: Any) -> ThreadedItem:
         return threaded(super().apply(func))  # type: ignore[no-any-return]
 
 
-class ThreadedBag(Bag):
+class ThreadedBag(_Threaded, Bag):
     """Most of Bag's methods return ``type(self)``. Those below name Bag or Item."""
-
-    __dask_scheduler__ = staticmethod(dask.threaded.get)
 
     def reduction(self, *args: Any, **kwargs: Any) -> Any:
         return threaded(super().reduction(*args, **kwargs))

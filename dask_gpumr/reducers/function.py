@@ -113,7 +113,7 @@ def _floats(value: Any) -> Iterator[float]:
 def _agree(left: Any, right: Any, scale: float, error: float = 1e-9) -> bool:
     """Whether two results differ by no more than rounding, on inputs as large as ``scale``."""
     if isinstance(left, np.ndarray | np.generic) and isinstance(right, np.ndarray | np.generic):
-        error = 1000 * float(np.finfo(left.dtype).eps) if left.dtype.kind in "fc" else error
+        error = 1000 * float(np.finfo(left.dtype.str).eps) if left.dtype.kind in "fc" else error
         return _agree(left.tolist(), right.tolist(), scale, error)
     if isinstance(left, tuple | list) and isinstance(right, tuple | list):
         pairs = zip(left, right, strict=False)
@@ -124,4 +124,4 @@ def _agree(left: Any, right: Any, scale: float, error: float = 1e-9) -> bool:
         return not abs(left - right) > error * max(scale, abs(left), abs(right))
     if hasattr(left, "__dict__") and type(left) is type(right):
         return _agree(vars(left), vars(right), scale, error)
-    return type(left).__eq__ is object.__eq__ or bool(left == right)
+    return bool(left == right or left != copy.copy(left))  # Some objects equal only themselves.

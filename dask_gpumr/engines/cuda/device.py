@@ -21,7 +21,7 @@ _LANES = 4  # Enough to keep the GPU busy while some tasks are in Python. It bou
 
 
 class SharedGpu:
-    """What a process has one of for each GPU: the feeder, and the streams that tasks take turns on."""
+    """What a process has once for each GPU: the feeder, and streams that tasks take turns on."""
 
     def __init__(self, gpu: Gpu) -> None:
         self.gpu = gpu

@@ -1,0 +1,134 @@
+"""Time text jobs end to end beside DuckDB and the feed rate, and check the answers.
+
+    python -m benchmarks.text words stations --size 4GB
+
+The clock runs from read_text to an Arrow table on the host, with the files in the page cache.
+"""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import dask.bag as db
+import duckdb
+import numpy as np
+import pyarrow as pa
+from dask.utils import parse_bytes
+
+import dask_gpumr as mr
+from benchmarks import texts
+from benchmarks.ceilings import file_feed_seconds
+from benchmarks.timing import timed
+
+CSV = "header=false, auto_detect=false, quote='', escape=''"
+
+
+def count_words(line: str) -> Iterator[tuple[str, int]]:
+    for word in line.lower().split():
+        yield word, 1
+
+
+def read_station(line: str) -> tuple[str, float]:
+    name, degrees = line.split(";")
+    return name, float(degrees)
+
+
+@dataclass(frozen=True)
+class Workload:
+    blocks: Callable[[int], texts.Blocks]
+    mapper: Callable[[str], Any]
+    reducer: Any
+    query: str
+    files: int = 1
+    blocksize: str | None = None
+
+
+WORDS = Workload(
+    texts.words,
+    count_words,
+    "sum",
+    f"""SELECT word, count(*) FROM (
+          SELECT unnest(string_split(lower(line), ' ')) AS word
+          FROM read_csv($1, columns={{'line': 'VARCHAR'}}, delim='|', {CSV})
+        ) GROUP BY word""",
+)
+STATIONS = Workload(
+    texts.stations,
+    read_station,
+    ("min", "mean", "max"),
+    f"""SELECT name, min(t), avg(t), max(t)
+        FROM read_csv($1, columns={{'name': 'VARCHAR', 't': 'DOUBLE'}}, delim=';', {CSV})
+        GROUP BY name""",
+)
+WORKLOADS = {
+    "words": WORDS,
+    **{
+        f"words-{variant}": replace(WORDS, blocks=partial(texts.words, variant=variant))
+        for variant in ("mixed-case", "non-ascii", "long-keys", "crlf", "mixed-lines")
+    },
+    "words-1000-files": replace(WORDS, files=1000),
+    "words-1MB-blocks": replace(WORDS, blocksize="1MB"),
+    "stations": STATIONS,
+    "stations-10000": replace(STATIONS, blocks=partial(texts.stations, count=10_000)),
+}
+
+
+def ours(workload: Workload, paths: list[Path], engine: str) -> pa.Table:
+    lines = db.read_text(list(map(str, paths)), blocksize=workload.blocksize)
+    result = mr.map_reduce(lines, workload.mapper, workload.reducer, engine=engine, strict=True)
+    return result.to_arrow()
+
+
+def duck(workload: Workload, paths: list[Path]) -> pa.Table:
+    return duckdb.sql(workload.query.replace("$1", repr(list(map(str, paths))))).to_arrow_table()
+
+
+def check(found: pa.Table, expected: pa.Table) -> None:
+    """Keys and integers must be equal. DuckDB's float sums are not exact."""
+    found, expected = (t.sort_by(t.column_names[0]).flatten() for t in (found, expected))
+    assert found[0].equals(expected[0].cast(found[0].type)), "the keys differ"
+    for mine, theirs in zip(found.columns[1:], expected.columns[1:], strict=True):
+        np.testing.assert_allclose(mine, theirs, rtol=1e-9 * pa.types.is_floating(mine.type))
+
+
+def measure(name: str, size: int, options: argparse.Namespace) -> str:
+    workload = WORKLOADS[name]
+    with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+        blocks = workload.blocks(options.seed)
+        paths = texts.write(blocks, options.seed, size, Path(folder), workload.files)
+        gigabytes = sum(path.stat().st_size for path in paths) / 1e9
+        seconds, answer = timed(partial(ours, workload, paths, options.engine), options.repeats)
+        peer, expected = timed(partial(duck, workload, paths), options.peer_repeats, warm_up=False)
+        check(answer, expected)
+        row = f"| {name} | {gigabytes:.3g} | {gigabytes / seconds:.3g} | {gigabytes / peer:.3g}"
+        row += f" | {peer / seconds:.1f} |"
+        if options.engine == "cuda":
+            feed = file_feed_seconds(paths)
+            row += f" {gigabytes / feed:.3g} | {feed / seconds:.0%} |"
+        return row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="+", choices=WORKLOADS)
+    parser.add_argument("--size", nargs="+", type=parse_bytes, default=[4 * 10**9])
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--engine", default="cuda")
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--peer-repeats", type=int, default=3)
+    parser.add_argument("--folder", help="where the generated files go")
+    options = parser.parse_args()
+    print("| Workload | GB | GB/s | DuckDB, GB/s | Ratio | Feed rate, GB/s | Share of it |")
+    for name in options.workloads:
+        for size in options.size:
+            print(measure(name, size, options), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,19 @@
+"""The method that all benchmarks share."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+
+def timed(run: Callable[[], Any], repeats: int, warm_up: bool = True) -> tuple[float, Any]:
+    """The median seconds of ``run``, and its last answer."""
+    times = []
+    for _ in range(warm_up + repeats):
+        answer = None  # So that it is not freed while the clock runs.
+        start = time.perf_counter()
+        answer = run()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[warm_up:]), answer

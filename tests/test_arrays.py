@@ -1,0 +1,85 @@
+import dask.array as da
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dask_gpumr as mr
+from tests.conftest import CUDA
+from tests.reference import check
+
+pick = np.random.default_rng(0)
+
+
+def by_remainder(number):
+    return int(number % 5), float(number)
+
+
+@given(length=st.integers(0, 1500), chunk=st.integers(60, 900))
+def test_any_length_and_chunking(engine, length, chunk):
+    numbers = np.arange(length)
+    check(numbers, numbers, by_remainder, strict=True)
+    check(da.from_array(numbers, chunk), numbers, by_remainder, None, strict=True)
+
+
+def test_rows_that_span_chunks(engine):
+    rows = pick.integers(0, 9, (50, 4))
+    lazy = (da.from_array(rows, (7, 3)) + 1).T.T
+    check(lazy, rows + 1, lambda row: (int(row[0]), int(row[3])), strict=True)
+
+
+@pytest.mark.parametrize("dtype", [">i4", "<f4", "u1"])
+def test_strides_and_byte_orders(engine, dtype):
+    numbers = np.arange(200).astype(dtype)[::-3]
+    check(numbers, numbers, by_remainder, strict=True)
+
+
+def test_structured_records(engine):
+    records = np.array([(n % 3, n / 7) for n in range(99)], [("kind", "i1"), ("size", "f8")])
+    check(records, records, lambda r: (int(r["kind"]), float(r["size"])), "mean", strict=True)
+
+
+def test_a_tuple_of_arrays(engine):
+    keys, values = pick.integers(0, 9, 999), pick.random(999)
+    pairs = list(zip(keys.tolist(), values.tolist(), strict=True))
+    for arrays in (
+        (keys, values),
+        (da.from_array(keys, 100), values),
+        (da.from_array(keys, 100), da.from_array(values, 77)),
+    ):
+        check(arrays, pairs, lambda pair: pair, strict=True)
+
+
+def test_unknown_lengths(engine):
+    numbers = da.arange(100, chunks=30)
+    check(numbers[numbers % 3 == 0], np.arange(0, 100, 3), by_remainder, strict=True)
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        mr.map_reduce((numbers[numbers > 5], numbers), by_remainder)
+
+
+def test_the_method_and_an_errors_row(engine):
+    result = da.arange(100, chunks=30).map_reduce_gpu(lambda n: (0, 1 // (int(n) - 77)))
+    with pytest.raises(ZeroDivisionError) as caught:
+        result.compute()
+    assert caught.value.__notes__[0].endswith("row 77")
+
+
+@pytest.mark.parametrize(
+    "array",
+    [np.array(["a", "b", "a"]), np.ma.array([1, 2, 3], mask=[0, 1, 0])],
+    ids=["str", "masked"],
+)
+def test_other_arrays_fall_back(compiled_engine, array):
+    with pytest.warns(mr.FallbackWarning):
+        check(array, array, lambda item: (item is np.ma.masked, 1))
+
+
+@pytest.mark.skipif(not CUDA, reason="needs a GPU")
+def test_cupy_arrays(engine):
+    import cupy
+
+    numbers = np.arange(1, 2001) * 2**52
+    resident = cupy.asarray(numbers)
+    for array in resident[1:], resident[1:][::-1][::-1], da.from_array(resident, 333)[1:]:
+        check(array, numbers[1:], lambda n: (int(n) % 7, int(n) * 2), strict=True)
+    check(resident[::2], numbers[::2], by_remainder, None, strict=True)

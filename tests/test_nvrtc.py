@@ -1,0 +1,39 @@
+"""Every kernel compiles for the oldest and a recent GPU. This needs NVRTC but no GPU."""
+
+import dask.bag as db
+import numpy as np
+import pytest
+
+import dask_gpumr as mr
+from dask_gpumr.engines import driver
+from dask_gpumr.engines.cuda.device import CudaDevice, SharedGpu
+from dask_gpumr.engines.cuda.toolchain import build_cubin
+from dask_gpumr.engines.select import Choice
+from tests.conftest import CollidingGpu
+
+pytest.importorskip("cuda.bindings.nvrtc")
+
+
+@pytest.mark.parametrize("capability", [75, 90])
+def test_what_jobs_build_compiles(capability, monkeypatch, tmp_path, cache_dir):
+    cubins = []
+
+    class CompilingGpu(CollidingGpu):
+        def module(self, source, cache_dir):
+            cubins.append(build_cubin(source, cache_dir, capability).read_bytes())
+            return super().module(source, cache_dir)
+
+    device = CudaDevice(SharedGpu(CompilingGpu()), cache_dir)
+    monkeypatch.setattr(driver, "choose", lambda *_: Choice(device))
+    (tmp_path / "a.txt").write_text("Oslo;1.5\noslo;2\n")
+
+    def reading(line):
+        name, degrees = line.lower().split(";")
+        return name, float(degrees)
+
+    lines = db.read_text(str(tmp_path / "a.txt"))
+    means = lines.map_reduce_gpu(reading, ("min", "mean", "max"), strict=True)
+    assert means.map_reduce_gpu(lambda pair: pair, "list").compute() == [("oslo", [(1.5, 1.75, 2)])]
+    assert mr.map_reduce(np.arange(4), lambda n: (0, n), lambda a, b: a ^ b).compute() == [(0, 0)]
+    assert len(cubins) >= 8
+    assert all(cubin.startswith(b"\x7fELF") for cubin in cubins)
