@@ -58,8 +58,9 @@ inline f64 scale_decimal(u64 digits, i32 exponent, const u64* fives) {
 inline f64 parse_magnitude(Span text, const u64* fives) {
   if (text.size == 3 || text.size == 8) {
     u64 name = text.stored(0) | repeated(0x20) >> (64 - 8 * text.size);
-    if (name == 0x666e69 || name == 0x7974696e69666e69) return from_bits(0x7ffull << 52);  // inf(inity)
-    if (name == 0x6e616e) return from_bits(0xfffull << 51);                                // nan
+    constexpr u64 inf = 0x666e69, infinity = 0x7974696e69666e69, nan = 0x6e616e;  // as spelled
+    if (name == inf || name == infinity) return from_bits(0x7ffull << 52);
+    if (name == nan) return from_bits(0xfffull << 51);
   }
   u64 digits = 0;
   i32 at = 0, exponent = 0;

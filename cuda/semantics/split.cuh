@@ -48,7 +48,8 @@ template <class Text> struct Fields {
   i64 splits;
 };
 
-template <class Text> Fields<Text> split_fields(const Text& text, const Text& separator, i64 splits) {
+template <class Text>
+Fields<Text> split_fields(const Text& text, const Text& separator, i64 splits) {
   return {text, separator, splits >= 0, false, splits};
 }
 
@@ -67,7 +68,8 @@ template <class Text> i64 length(Fields<Text> fields) {
   if (fields.separator.size > 1 || !byte || byte >= 0x80 || fields.limited || fields.spent)
     return count_items(fields);
   i32 count = 1;
-  for (i32 at = 0; at < text.size; at += 8) count += count_ones(bytes_between(text.word(at), byte, byte));
+  for (i32 at = 0; at < text.size; at += 8)
+    count += count_ones(bytes_between(text.word(at), byte, byte));
   return count;
 }
 

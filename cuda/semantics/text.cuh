@@ -11,7 +11,9 @@ template <class Text> Text between(Text text, i32 start, i32 stop) {
   return text;
 }
 
-template <class Text> Text from(const Text& text, i32 start) { return between(text, start, text.size); }
+template <class Text> Text from(const Text& text, i32 start) {
+  return between(text, start, text.size);
+}
 
 inline bool has_items(Span text) { return text.size; }
 inline bool is_plain(const Str& text) { return text.is_plain(); }

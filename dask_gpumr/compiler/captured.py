@@ -23,6 +23,18 @@ class Captured:
     #: Why it cannot be compiled for any type of record, if that is known.
     problem: NotCompilable | None
     sources: Mapping[CodeType, Source] = field(repr=False)
+    _filenames: Mapping[FunctionType, str] = field(repr=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # cloudpickle erases the names of files from code, and tracebacks need them.
+        vars(self).update(state)
+        for function, filename in self._filenames.items():
+            function.__code__ = _in_file(function.__code__, filename)
+
+
+def _in_file(code: CodeType, filename: str) -> CodeType:
+    constants = (_in_file(c, filename) if isinstance(c, CodeType) else c for c in code.co_consts)
+    return code.replace(co_filename=filename, co_consts=tuple(constants))
 
 
 def capture(function: Callable[..., Any]) -> Captured:
@@ -53,4 +65,5 @@ def capture(function: Callable[..., Any]) -> Captured:
         problem = NotCompilable(*error.args)
     except RecursionError:
         problem = Refusal("it, or what it reads, is nested too deeply").about(location, name)
-    return Captured(frozen, name, location, problem, {} if problem else survey.sources)
+    filenames = {each: each.__code__.co_filename for each in snapshot.functions}
+    return Captured(frozen, name, location, problem, {} if problem else survey.sources, filenames)

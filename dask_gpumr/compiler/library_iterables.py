@@ -26,7 +26,7 @@ from dask_gpumr.compiler.library import Entry, implements
 from dask_gpumr.compiler.merging import holder
 from dask_gpumr.compiler.numeric_types import INEXACT
 from dask_gpumr.compiler.subscripts import index, is_list, length, spread
-from dask_gpumr.compiler.types import FLOAT, NONE, RANGE, Scalar
+from dask_gpumr.compiler.types import BOOL, FLOAT, NONE, RANGE, Scalar
 from dask_gpumr.compiler.values import (
     FALSE,
     NOTHING,
@@ -39,11 +39,13 @@ from dask_gpumr.compiler.values import (
     Stream,
     Unusable,
     Value,
+    describe,
     type_of,
     unsupported,
     usable,
 )
 
+# A sum in progress. The second type remembers that one of its terms was inexact.
 _COMPENSATED_SUM = Scalar(float, "py::CompensatedSum")
 _INEXACT_SUM = Scalar(object, "py::CompensatedSum")
 
@@ -194,7 +196,7 @@ def _or_default(b: Builder, seen: ir.Operand, result: Value, default: Value | No
 
 @implements(sum)
 def _sum(b: Builder, iterable: Value, /, start: Value = ZERO) -> Value:
-    if not number_of(start):
+    if not number_of(start) or type_of(start) == BOOL:
         raise unsupported("sum()", start)
     add = partial(_add_compensated, b) if sys.version_info >= (3, 12) else partial(binary, b, ADD)
     seen, total = _fold(b, iterable, partial(add, start), add)
@@ -233,8 +235,10 @@ def _extreme(relation: Relation) -> Entry:
         key: Value = NOTHING,
         default: Value | None = None,
     ) -> Value:
-        if (rest and default) or not (isinstance(key, Function) or type_of(key) == NONE):
-            b.give_up()
+        if rest and default:
+            raise Refusal("`default` goes only with a single iterable", "leave it out")
+        if not isinstance(key, Function) and type_of(key) != NONE:
+            raise Refusal(f"a key of type {describe(key)} is not supported", "use a lambda")
 
         def keyed(item: Value) -> Items:
             return Items(tuple, (key(item) if isinstance(key, Function) else item, item))

@@ -14,6 +14,7 @@ from dask_gpumr.compiler.diagnostics import Refusal
 MOST_ITEMS = 32
 
 _PASSIVE_DESCRIPTORS = (
+    types.ClassMethodDescriptorType,
     types.MemberDescriptorType,
     type(vars(namedtuple("_", "field"))["field"]),
     staticmethod,

@@ -52,6 +52,8 @@ class Snapshot:
         # By id, as copy.deepcopy keeps it. The originals are held so that no id is reused.
         self._copies: dict[int, Any] = {}
         self._originals: list[object] = []
+        #: The copies of functions.
+        self.functions: list[FunctionType] = []
 
     def is_users(self, function: FunctionType) -> bool:
         """Whether a function is the user's own. The package that holds the root counts as such."""
@@ -136,6 +138,7 @@ class Snapshot:
         closure = tuple(self._copies[id(cell)] for cell in cells)
         duplicate = FunctionType(function.__code__, namespace, function.__name__, None, closure)
         self._remember(function, duplicate)  # It may call itself.
+        self.functions.append(duplicate)
 
         duplicate.__qualname__, duplicate.__module__ = function.__qualname__, function.__module__
         duplicate.__defaults__ = self.of(function.__defaults__)

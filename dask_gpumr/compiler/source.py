@@ -17,18 +17,25 @@ import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from types import CodeType, FunctionType
+from weakref import WeakKeyDictionary
 
 from dask_gpumr.compiler.diagnostics import Refusal, Source
 from dask_gpumr.compiler.syntax import Definition
 
 _MEANINGFUL = {*dis.hasconst, *dis.hasname, *dis.hascompare, dis.opmap["BINARY_OP"]}
+# When cloudpickle loads a class in the process that defined it, it replaces the class's methods
+# with equal ones that name no file.
+_found: WeakKeyDictionary[CodeType, Source] = WeakKeyDictionary()
 
 
 def find_source(function: FunctionType) -> Source:
     code = function.__code__
+    if code.co_filename == "<dynamic-code>" and code in _found:
+        return _found[code]
     refusal = Refusal("its source is not available", "define it in a file or a notebook cell")
     for text in _texts(function):
         if text and (source := _match(code, code.co_filename, text)):
+            _found[code] = source
             return source
         if text and code.co_filename != "<string>":
             refusal = Refusal(

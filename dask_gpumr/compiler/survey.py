@@ -119,6 +119,8 @@ class Survey:
                 raise Refusal("it changes an object, which is a side effect", _SIDE_EFFECT)
             case ast.Subscript(slice=ast.Slice(step=ast.expr())):
                 raise Refusal("a slice with a step is not supported", "loop over a range")
+            case ast.GeneratorExp(generators=loops) if any(loop.is_async for loop in loops):
+                raise Refusal("async for is not supported")
             case ast.Name(ctx=ast.Load()) | ast.Attribute():
                 self._visit_value(resolve(node))
             case ast.Call(function) if (callee := resolve(function)) is not _UNKNOWN:
@@ -166,4 +168,5 @@ def _refuse_call(function: Any) -> Refusal:
         )
     if module == "time" or name in ("datetime.now", "datetime.utcnow", "date.today"):
         return Refusal(f"{name}() depends on the clock", "read the time once, before the job")
-    return Refusal(f"{name}() is not supported")
+    prefix = "" if is_method or module in ("builtins", "None", "") else f"{module}."
+    return Refusal(f"{prefix}{name}() is not supported")

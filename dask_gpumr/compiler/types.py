@@ -48,7 +48,6 @@ INT = Scalar(int, "i64")
 FLOAT = Scalar(float, "f64")
 STR = Scalar(str, "Str")
 BYTES = Scalar(bytes, "Bytes")
-STR_SET = Scalar(set, "const py::StrSet*")
 RANGE = Scalar(range, "py::Range")
 
 
@@ -65,3 +64,18 @@ class ListView(Type):
 
     def __str__(self) -> str:
         return f"list[{self.item}]"
+
+
+@dataclass(frozen=True)
+class StrSet(Type):
+    """Captured strings in a hash table. See ``str_set.cuh``."""
+
+    @property
+    def cpp(self) -> str:
+        return "const py::StrSet*"
+
+    def __str__(self) -> str:
+        return "a set or a long list of strings (which serves only for `in`)"
+
+
+STR_SET = StrSet()

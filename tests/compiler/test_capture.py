@@ -84,7 +84,7 @@ def test_sharing_and_cycles_survive():
 
 
 def test_tracebacks_keep_their_place():
-    captured = capture(lambda n: 1 / n)
+    captured = cloudpickle.loads(cloudpickle.dumps(capture(lambda n: sum(1 / k for k in [n]))))
     with pytest.raises(ZeroDivisionError) as caught:
         captured.function(0)
     frame = traceback.extract_tb(caught.tb)[-1]
@@ -126,6 +126,18 @@ def test_a_decorated_function_is_what_is_called():
         return n, 1
 
     assert (capture(mapper).name, value_type(mapper)) == ("mapper", STR)
+
+
+def test_a_class_that_has_been_through_cloudpickle():
+    class Job:
+        def __call__(self, n):
+            return n, self.half(n)
+
+        @staticmethod
+        def half(n):
+            return n / 2
+
+    assert [value_type(Job()), value_type(Job())] == [FLOAT, FLOAT]
 
 
 def test_a_global_that_is_only_read():

@@ -1,8 +1,10 @@
 """What is not compiled, and what the user is told."""
 
+import operator
 import random
 import re
 import time
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,9 @@ from tests.compiler.oracle import define
 def mapper_from(body):
     source = "def mapper(s):\n" + "".join(f"    {line}\n" for line in body.split("\n"))
     captured = {"seen": set(), "big": 2**70, "names": np.array(["a"]), "table": {"a": 1}}
-    return capture(define(source, random=random, time=time, np=np, **captured)["mapper"])
+    captured |= {"random": random, "time": time, "datetime": datetime, "np": np}
+    captured |= {"first": operator.itemgetter(0)}
+    return capture(define(source, **captured)["mapper"])
 
 
 def test_the_message_marks_the_expression():
@@ -47,6 +51,7 @@ def test_the_message_marks_the_expression():
         ("return s, random.choice(s)", "is random"),
         ("return s, np.random.rand()", "is random"),
         ("return s, time.time()", "clock"),
+        ("return s, datetime.now()", "clock"),
         ("try:\n    pass\nexcept ValueError:\n    pass", "try is not supported"),
         ("return f'{s}', 1", "f-strings"),
         ("return s.title(), 1", r"title\(\) is not supported"),
@@ -91,6 +96,7 @@ def test_problems_known_without_types(body, message):
         ("return s, s.split(1)", "str is needed, not int"),
         ("return s, s.strip(chars='a')", r"this call of strip\(\)"),
         ("return s, str.lower(1)", "needs a str"),
+        ("return max(s.split(), key=first), 1", "itemgetter is not supported.*use a lambda"),
         ("return s, s is s", "`is`"),
         ("x = yield s, 1", "this kind of expression"),
     ],

@@ -1,0 +1,39 @@
+"""Generated code compiles for the GPU, which takes no GPU to check."""
+
+import math
+
+import numpy as np
+import pytest
+
+from dask_gpumr.compiler import capture, compile_mapper, numpy_type
+from dask_gpumr.compiler.types import STR, TupleOf
+from dask_gpumr.engines.cuda.toolchain import build_cubin
+
+KERNEL = """
+struct Sink {
+  f64* total;
+  void operator()(const Mapper::Key& key, const Mapper::Value& value) {
+    *total += key.word(0) + value;
+  }
+};
+extern "C" __global__ void run(const u64* arguments, const Mapper::Record* record, f64* total) {
+  Sink sink{total};
+  Mapper::run(arguments, *record, sink);
+}
+"""
+
+
+def test_a_mapper_that_uses_every_header(cache_dir):
+    pytest.importorskip("cuda.bindings.nvrtc")
+    stop, weights = {"a", "the"}, np.ones((3, 2), "f4")
+
+    def mapper(record):
+        line, row = record
+        for at, word in enumerate(line.lower().split()[1:]):
+            if word.strip(".,") not in stop and line.find(word) % 2:
+                x = float(word.split(";")[-1]) + int(word[:2]) / at
+                total = sum(float(w * row["x"]) for w in weights[at])
+                yield word, round(math.log(x) ** 1.5, 2) + total // math.atan2(x, 2)
+
+    record = TupleOf((STR, numpy_type(np.dtype([("flag", "?"), ("x", "f4")]), ())))
+    assert build_cubin(compile_mapper(capture(mapper), record).source + KERNEL, cache_dir, 90)
