@@ -58,6 +58,8 @@ class Call:
     operands: tuple[Operand, ...]
     result: Variable | None
     fallible: bool
+    #: Whether it takes its operands by reference and changes them.
+    in_place: bool = False
 
 
 @dataclass(eq=False)
@@ -102,13 +104,16 @@ class GiveUp:
 Statement = Assign | Call | If | Block | Loop | Leave | Spend | GiveUp
 
 
+def nested(statement: Statement) -> list[Statement]:
+    if isinstance(statement, If):
+        return statement.then + statement.otherwise
+    return statement.body if isinstance(statement, Block | Loop | Leave) else []
+
+
 def walk(statements: list[Statement]) -> Iterator[Statement]:
     for statement in statements:
         yield statement
-        if isinstance(statement, If):
-            yield from walk(statement.then + statement.otherwise)
-        elif isinstance(statement, Block | Loop | Leave):
-            yield from walk(statement.body)
+        yield from walk(nested(statement))
 
 
 def can_fail(statements: list[Statement]) -> bool:

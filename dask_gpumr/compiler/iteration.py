@@ -66,8 +66,9 @@ def advance(b: Builder, cursor: ir.Variable) -> tuple[ir.Operand, ir.Operand]:
     """Take an item off a sequence, in place. Gives whether there was one, and the item."""
     kind = item_type(cursor)
     assert kind is not None
-    item = ir.Variable(kind)
-    return b.call("py::next", BOOL, cursor, item), item
+    found, item = ir.Variable(BOOL), ir.Variable(kind)
+    b.add(ir.Call("py::next", (cursor, item), found, fallible=False, in_place=True))
+    return found, item
 
 
 def known_items(b: Builder, value: Value) -> tuple[Value, ...] | None:

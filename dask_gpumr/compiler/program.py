@@ -34,7 +34,7 @@ from dask_gpumr.errors import NotCompilable
 
 _MAPPER = """\
 #include "semantics/python.cuh"
-{literals}
+{statics}
 struct Mapper {{
   using Record = {record};
   using Key = {key};
@@ -47,7 +47,7 @@ struct Mapper {{
 """
 _REDUCER = """\
 #include "semantics/python.cuh"
-{literals}
+{statics}
 struct Reducer {{
   using Value = {value};
 

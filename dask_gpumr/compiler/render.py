@@ -7,11 +7,16 @@ import struct
 from collections.abc import Iterator
 
 from dask_gpumr.compiler import ir
+from dask_gpumr.compiler.outlining import outlined_calls
 from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, STR
+
+_EMIT_APART = """\
+template <class Sink, class Key, class Value>
+static NOINLINE void emit_apart(Sink& emit, Key key, Value value) { emit(key, value); }"""
 
 
 def render(statements: list[ir.Statement]) -> dict[str, str]:
-    """The ``body`` of a function that returns whether it finished, and its ``literals``.
+    """The ``body`` of a function that returns whether it finished, and its ``statics``.
 
     Those belong at file scope: a static local of a template is one object for all the libraries
     that g++ built, so jobs in one process would read each other's.
@@ -21,7 +26,7 @@ def render(statements: list[ir.Statement]) -> dict[str, str]:
     # All is declared first, because a goto may not jump past a declaration.
     lines = [*renderer.declarations(), *body, "return true;"]
     return {
-        "literals": "".join(f"{line}\n" for line in renderer.literals()),
+        "statics": "".join(f"{line}\n" for line in renderer.statics()),
         "body": "\n".join(f"    {line}" for line in lines),
     }
 
@@ -35,11 +40,17 @@ class _Renderer:
         self._variables: dict[ir.Variable, str] = {}
         self._literals: dict[bytes, str] = {}
         self._labels: dict[ir.Block, str] = {}
+        self._outlined = outlined_calls(statements)
+        self._wrappers: dict[str, str] = {}
         for statement in ir.walk(statements):
             if isinstance(statement, ir.Leave):
                 self._labels.setdefault(statement.block, f"end{len(self._labels)}")
 
-    def literals(self) -> Iterator[str]:
+    def statics(self) -> Iterator[str]:
+        if any(call.function == "emit" for call in self._outlined):
+            yield _EMIT_APART
+        for definition, name in self._wrappers.items():
+            yield f"static NOINLINE auto {name}{definition}"
         for data, name in self._literals.items():
             padded = data + bytes(8 - len(data) % 8)
             words = ", ".join(hex(word) for (word,) in struct.iter_unpack("<Q", padded))
@@ -57,6 +68,8 @@ class _Renderer:
         match statement:
             case ir.Assign(target, value):
                 yield f"{self._operand(target)} = {self._operand(value)};"
+            case ir.Call() if statement in self._outlined:
+                yield self._outlined_call(statement)
             case ir.Call():
                 yield self._call(statement)
             case ir.If(condition, then, otherwise):
@@ -88,6 +101,34 @@ class _Renderer:
         if call.fallible:
             return f"if (!{call.function}({', '.join(operands + results)})) return false;"
         return " = ".join([*results, f"{call.function}({', '.join(operands)});"])
+
+    def _outlined_call(self, call: ir.Call) -> str:
+        """All goes in and out by value, so that the caller's variables can stay in registers."""
+        operands = [self._operand(operand) for operand in call.operands]
+        if call.function == "emit":
+            return f"emit_apart(emit, {', '.join(operands)});"
+        names = [f"a{at}" for at in range(len(operands))]
+        typed = [f"{x.type.cpp} {name}" for x, name in zip(call.operands, names, strict=True)]
+        outputs = dict(zip(names, operands, strict=True)) if call.in_place else {}
+        body = ""
+        if call.result and call.fallible:
+            body, outputs["result"] = (
+                f"{call.result.type.cpp} result{{}}; ",
+                self._operand(call.result),
+            )
+            names.append("result")
+        body += f"auto returned = {call.function}({', '.join(names)}); "
+        body += f"return ::make_tuple({', '.join(['returned', *outputs])});"
+        definition = f"({', '.join(typed)}) {{ {body} }}"
+        wrapper = self._wrappers.setdefault(definition, f"apart_{len(self._wrappers)}")
+
+        steps = [f"auto out = {wrapper}({', '.join(operands)});"]
+        if call.fallible:
+            steps.append("if (!out.head) return false;")
+        elif call.result:
+            steps.append(f"{self._operand(call.result)} = out.head;")
+        steps += (f"{target} = get<{at}>(out);" for at, target in enumerate(outputs.values(), 1))
+        return f"{{ {' '.join(steps)} }}"
 
     def _operand(self, operand: ir.Operand) -> str:
         match operand:

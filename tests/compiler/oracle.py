@@ -19,6 +19,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 import dask_gpumr as mr
 from dask_gpumr.compiler import comparison, iteration, library, subscripts, values
 from dask_gpumr.compiler.arithmetic import as_item, convert, number_of
+from dask_gpumr.compiler.reflection import MOST_ITEMS
 from dask_gpumr.compiler.types import FLOAT, INT, STR
 from dask_gpumr.errors import FallbackWarning
 
@@ -71,12 +72,12 @@ def examples(strategy, number):
 
 
 class observe:  # A class, because a captured function would be a copy that the table lacks.
-    def __new__(cls, groups, record):
+    def __new__(cls, functions, record):
         return None
 
 
 @library.implements(observe)
-def _observe(b, groups, record):
+def _observe(b, functions, record):
     number, case, *arguments = record.items
     blank = values.ZERO, values.constant(0.0), values.constant("")
 
@@ -102,7 +103,7 @@ def _observe(b, groups, record):
                 if iteration.item_type(value):
                     iteration.each(b, value, report)
 
-        for index, function in enumerate(f for group in groups.items for f in group.items):
+        for index, function in enumerate(functions.items):
             chosen = comparison.relate(b, comparison.EQUAL, case, values.constant(index))
             call = values.Invocation(arguments, then=report)
             b.fork(comparison.truth(b, chosen), partial(function.invoke, call))
@@ -150,8 +151,11 @@ def check(functions, inputs, *, ulps=0, gives_up=None, most_given_up=0.0):
     where CPython raises or NumPy warns. Elsewhere it may give up if the result holds an int beyond
     64 bits, if ``gives_up(*arguments)``, and on the share ``most_given_up`` of its other inputs.
     """
-    # A captured list may not be long, but it may be nested.
-    groups = [functions[at : at + 16] for at in range(0, len(functions), 16)]
+    for at in range(0, len(functions), MOST_ITEMS):  # This also keeps each job quick to compile.
+        _check_job(functions[at : at + MOST_ITEMS], inputs, ulps, gives_up, most_given_up)
+
+
+def _check_job(functions, inputs, ulps, gives_up, most_given_up):
     rows = inputs if isinstance(inputs, list) else list(zip(*inputs, strict=True))
     numbers = np.arange(len(functions) * len(rows))
     if isinstance(inputs, list):
@@ -159,7 +163,7 @@ def check(functions, inputs, *, ulps=0, gives_up=None, most_given_up=0.0):
     else:
         records = (numbers, numbers // len(rows), *(x[numbers % len(rows)] for x in inputs))
     results = defaultdict(list)
-    for number, leaf in run(records, lambda record: observe(groups, record))[0]:
+    for number, leaf in run(records, lambda record: observe(functions, record))[0]:
         results[number].append(leaf)
 
     faults = []
