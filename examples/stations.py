@@ -13,9 +13,11 @@ SAMPLE = ["Oslo;-3.4", "Zürich;11.0", "Oslo;5.7", "Cairo;30.2", "Zürich;-0.1",
 
 
 def reading(line):
-    # In whole tenths, the mean can be rounded as the challenge asks: exactly, with ties upward.
+    if not line.strip():
+        return None
     station, degrees = line.split(";")
-    return station, round(float(degrees) * 10)
+    # In whole tenths, the mean can be rounded as the challenge asks: exactly, with ties upward.
+    return station.strip(), round(float(degrees) * 10)
 
 
 def summarise(lines, **options):
@@ -28,5 +30,6 @@ def summarise(lines, **options):
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(encoding="utf-8")
     paths = sys.argv[1:]
     print(summarise(db.read_text(paths, encoding="utf-8") if paths else db.from_sequence(SAMPLE)))

@@ -23,7 +23,8 @@ def standard_library():
 
 def main(paths):
     started = time.perf_counter()
-    lines = db.read_text(paths or standard_library(), encoding="utf-8", errors="replace")
+    errors = "strict" if paths else "replace"  # A few of the library's tests are not UTF-8.
+    lines = db.read_text(paths or standard_library(), encoding="utf-8", errors=errors)
     counts = lines.map_reduce_gpu(words, "sum")
     top, distinct, stats = dask.compute(counts.topk(10, key=1), counts.count(), counts.stats())
 
@@ -36,4 +37,5 @@ def main(paths):
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(encoding="utf-8")
     main(sys.argv[1:])

@@ -1,12 +1,15 @@
 """Arguments, the mapper's protocol, errors and the fallback."""
 
 import datetime
+import math
 import warnings
 from collections import namedtuple
+from types import MappingProxyType
 
 import dask
 import dask.bag as db
 import numpy as np
+import pandas as pd
 import pytest
 
 import dask_gpumr as mr
@@ -48,6 +51,7 @@ def test_bad_arguments(arguments, options, error, message):
     [
         lambda n: "ab",
         lambda n: {n: 1},
+        lambda n: MappingProxyType({(n, 1): 2}),
         lambda n: n,
         lambda n: [n, 1],
         lambda n: (n, 1, 2),
@@ -69,6 +73,13 @@ def test_kinds_of_key(engine):
     assert counts[4:] == [((1, 2), 2)]
     with pytest.raises(TypeError, match="a key cannot be a list"):
         NUMBERS.map_reduce_gpu(lambda n: ((n, [n]), 1)).compute()
+
+
+@quietly
+def test_missing_dates_are_one_key_and_not_nan(engine):
+    keys = [pd.NaT, pd.Timestamp("2020-01-02"), math.nan, pd.NaT]
+    counts = db.from_sequence(keys).map_reduce_gpu(lambda key: (key, 1), sort=True).compute()
+    assert str(counts) == str([(math.nan, 1), (keys[1], 1), (pd.NaT, 2)])
 
 
 @quietly

@@ -1,3 +1,4 @@
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -57,6 +58,12 @@ def test_unknown_lengths(engine):
         mr.map_reduce((numbers[numbers > 5], numbers), by_remainder)
 
 
+def test_rows_of_unknown_width(engine):
+    rows = np.ones((3, 2))
+    lazy = da.from_delayed(dask.delayed(rows), (3, np.nan), float)
+    check(lazy, rows, lambda row: (len(row), float(row[0])), strict=True)
+
+
 def test_the_method_and_an_errors_row(engine):
     result = da.arange(100, chunks=30).map_reduce_gpu(lambda n: (0, 1 // (int(n) - 77)))
     with pytest.raises(ZeroDivisionError) as caught:
@@ -66,8 +73,8 @@ def test_the_method_and_an_errors_row(engine):
 
 @pytest.mark.parametrize(
     "array",
-    [np.array(["a", "b", "a"]), np.ma.array([1, 2, 3], mask=[0, 1, 0])],
-    ids=["str", "masked"],
+    [np.array(["a", "b", "a"]), np.array(["a"], "T"), np.ma.array([1, 2, 3], mask=[0, 1, 0])],
+    ids=["str", "StringDType", "masked"],
 )
 def test_other_arrays_fall_back(compiled_engine, array):
     with pytest.warns(mr.FallbackWarning):

@@ -1,9 +1,12 @@
+import datetime
 import math
 import operator
 import random
+import time
 import warnings
-from collections import Counter
+from collections import Counter, deque
 from decimal import Decimal
+from fractions import Fraction
 
 import dask.bag as db
 import numpy as np
@@ -176,6 +179,43 @@ def test_values_of_other_types(engine):
     ]
 
 
+@pytest.mark.filterwarnings("ignore::dask_gpumr.FallbackWarning")
+@pytest.mark.parametrize(
+    ("values", "total"),
+    [
+        ([1e16, 1 + 1e16j, -1e16, 1j, -1e16j], 1 + 1j),
+        ([1e16, Fraction(1, 3), -1e16], 1 / 3),
+        ([Fraction(1, 3), 1], Fraction(4, 3)),
+        ([datetime.timedelta(1)] * 3, datetime.timedelta(3)),
+        ([np.array(1e16), 1, np.array(-1e16)], 1.0),
+        (list(np.ones(3, "i1,f4")), (3, 3.0)),
+        ([1e300, 1e150, 1.0, 1e-150, -1e300, -1e150, -1.0], 1e-150),
+    ],
+)
+@pytest.mark.parametrize("parts", [1, 3])
+def test_other_numbers_add_exactly(engine, values, total, parts):
+    assert typed(answer([(0, v) for v in values], "sum", parts)) == typed([(0, total)])
+
+
+@pytest.mark.filterwarnings("ignore::dask_gpumr.FallbackWarning")
+def test_values_keep_their_class_and_numpy_numbers_do_not(engine):
+    assert typed(answer([(0, time.gmtime(0))], "list")) == typed([(0, [time.gmtime(0)])])
+    reducers = np.maximum, mr.per_group(lambda key, values: np.mean(values))
+    assert typed(answer([(0, 2), (0, 3)], reducers)) == typed([(0, (3, 2.5))])
+
+
+@pytest.mark.filterwarnings("ignore::dask_gpumr.FallbackWarning")
+def test_a_function_may_update_either_argument_at_any_depth(engine):
+    def join(a, b):
+        a["items"] += b["items"]
+        b["items"].clear()
+        return a
+
+    held = [{"items": deque([n])} for n in range(9)]
+    result = db.from_sequence(range(9), npartitions=2).map_reduce_gpu(lambda n: (0, held[n]), join)
+    assert result.compute() == result.compute() == [(0, {"items": deque(range(9))})]
+
+
 def test_builtins_name_reducers(engine):
     assert answer([(0, 2), (0, 5)], (sum, len, min, max, list)) == [(0, (7, 2, 2, 5, [2, 5]))]
 
@@ -201,13 +241,29 @@ def test_rounding_is_not_taken_for_a_lack_of_associativity(engine):
     assert answer([(0, x) for x in (1e16, 1.0, -1e16)], operator.add)[0][1] in (0.0, 1.0)
 
 
+@pytest.mark.filterwarnings("ignore::dask_gpumr.FallbackWarning")
+def test_functions_that_only_seem_not_to_be_associative(engine):
+    ((_, product),) = answer([(0, Decimal(n) / 7) for n in range(1, 30)], operator.mul, 2)
+    assert float(product) == pytest.approx(math.factorial(29) / 7**29)
+    lists = [(0, [8 * n * n, 64 * n]) for n in range(9)]
+    ((_, union),) = answer(lists, lambda a, b: list(set(a + b)), 2)
+    assert sorted(union) == sorted({n for _, pair in lists for n in pair})
+
+
+def test_the_spot_check_tries_more_than_one_trio(engine):
+    with pytest.raises(ValueError, match="not associative"):
+        answer([(0, x) for x in (1.0, 9.0, 1.0, 5.0, 1.0)], lambda a, b: (a + b) / 2)
+
+
 def test_other_kinds_of_function_are_refused_at_the_call():
     def generator(a, b):
         yield a
 
-    for reducer in (generator, lambda key, values: sum(values), lambda values: 0):
+    for reducer in (generator, lambda key, counts: 0, lambda k, v: 0, lambda values: 0, np.sum):
         with pytest.raises(TypeError, match="per_group"):
             db.from_sequence([(0, 1)]).map_reduce_gpu(same, reducer)
+    with pytest.raises(TypeError, match=r"\(key, values\)"):
+        mr.per_group(lambda values: 0)
 
 
 @pytest.mark.parametrize(

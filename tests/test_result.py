@@ -1,9 +1,12 @@
+import gc
 import math
 import pickle
+import weakref
 
 import dask
 import dask.bag as db
 import dask.threaded
+import numpy as np
 import pytest
 from dask.callbacks import Callback
 from hypothesis import given
@@ -51,6 +54,28 @@ def test_topk_breaks_ties_toward_the_smaller_key(engine, k, key):
     assert job(split_out=3).topk(k, key=key).compute() == want
 
 
+@pytest.mark.parametrize("parts", [1, 2, 5])
+def test_topk_ranks_nan_last(engine, parts):
+    result = job([(1, math.nan), (2, 1.0), (3, 5.0), (4, math.nan), (5, 2.0)], split_out=parts)
+    for key in (1, lambda pair: (0, pair[1])):
+        assert result.topk(2, key).pluck(0).compute() == [3, 5]
+        assert result.topk(4, key).pluck(0).compute() == [3, 5, 2, 1]
+
+
+def test_delayed_partitions_are_lists():
+    assert dask.compute(*job(sort=True).to_delayed()) == (sorted(SUMS.items()),)
+
+
+def test_a_persisted_result_lets_its_input_go():
+    numbers = np.arange(9)
+    watched = weakref.ref(numbers)
+    result = mr.map_reduce(numbers, lambda n: (0, n)).persist()
+    del numbers
+    gc.collect()
+    assert watched() is None
+    assert "is compiled" in result.explain()
+
+
 def test_columnar_steps_make_no_objects(compiled_engine, monkeypatch):
     decoded = []
     to_objects = pairs_module.to_objects
@@ -94,6 +119,12 @@ def test_an_export_that_would_change_a_value_raises(engine, odd):
         job([(0, 1), (1, 1), (2, odd)], "max", parts=1).to_arrow()
 
 
+@pytest.mark.parametrize("value", [np.ones(2), object(), {1}, {"a": 1}], ids=type)
+def test_what_arrow_cannot_hold_is_named(value):
+    with pytest.raises(TypeError, match=f"cannot hold these {type(value).__name__} values"):
+        job([(0, value)], None, engine="python").to_arrow()
+
+
 def test_to_dataframe(engine):
     frame = job(sort=True, split_out=2).to_dataframe().compute()
     assert list(frame.itertuples(index=False, name=None)) == sorted(SUMS.items())
@@ -106,6 +137,9 @@ def test_to_dataframe(engine):
     ]
     assert ranges.to_dataframe(columns=["a", "b"]).compute()["b"].tolist() == [(2, 2.5)]
     assert list(ranges.to_dataframe(columns=["a", "b", "c"]).columns) == ["a", "b", "c"]
+
+    with pytest.raises(ValueError, match="different names"):
+        ranges.to_dataframe(columns=["a", "a"])
 
     mixed = job([(0, 1), (1, 2**70), (2, 0.5)], sort=True)
     assert typed(mixed.to_dataframe().compute()["value"].tolist()) == typed([1, 2**70, 0.5])
@@ -128,6 +162,7 @@ def test_later_steps_stay_on_threads():
         result.map(len).sum().apply(abs),
         result.pluck(1).frequencies(),
         result.repartition(2),
+        dask.optimize(result.count())[0],
         result.accumulate(max),
         result.take(1, compute=False),
         result.groupby(len),

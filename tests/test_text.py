@@ -125,7 +125,7 @@ def test_bad_bytes(engine, write, bad):
     paths = write("fine\n", data)
     with pytest.raises(UnicodeDecodeError, match=f"at byte 6 of {paths[1]}") as caught:
         db.read_text(paths).map_reduce_gpu(words).compute()
-    assert "line 2" in caught.value.__notes__[0]
+    assert "line 2: byte 6 is not UTF-8" in caught.value.__notes__[0]
     for errors in ("replace", "surrogateescape"):
         lines = lines_of("fine\n", data.decode(errors=errors))
         check(db.read_text(paths, errors=errors), lines, words, None)

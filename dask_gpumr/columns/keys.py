@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import datetime
 import math
+import operator
+from collections.abc import Collection
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -24,11 +27,12 @@ def plain_key(key: Any) -> Any:
         return _rebuilt(key, [*map(plain_key, key)])
     key = key.item() if isinstance(key, np.str_ | np.bytes_) else plain_value(key)
     if not isinstance(key, _KINDS):
+        fix = "; .item() gives one of them" if isinstance(key, np.datetime64 | np.void) else ""
         raise TypeError(
-            f"a key cannot be a {type(key).__name__}: "
-            "use None, bool, int, float, str, bytes, a date, a datetime or a tuple of these"
+            f"a key cannot be a {type(key).__name__}: use None, bool, int, float, str, bytes, "
+            f"a date, a datetime or a tuple of these{fix}"
         )
-    return math.nan if key != key else key
+    return math.nan if is_nan(key) else key
 
 
 def plain_value(value: Any) -> Any:
@@ -40,7 +44,32 @@ def plain_value(value: Any) -> Any:
 
 
 def _rebuilt(original: tuple[Any, ...], fields: list[Any]) -> tuple[Any, ...]:
+    if all(map(operator.is_, original, fields)):
+        return original
     return getattr(original, "_make", tuple)(fields)  # A named tuple keeps its class.
+
+
+def is_nan(value: Any) -> bool:
+    return isinstance(value, float) and value != value
+
+
+def holds_nan(values: Collection[Any]) -> bool:
+    """Whether any of ``values`` is NaN, or a tuple with NaN somewhere in it."""
+    classes = set(map(type, values))
+    if classes == {float}:
+        return any(map(math.isnan, values))
+    if any(issubclass(kind, float) for kind in classes) and any(map(is_nan, values)):
+        return True
+    return any(issubclass(kind, tuple) for kind in classes) and holds_nan(
+        [*chain.from_iterable(value for value in values if isinstance(value, tuple))]
+    )
+
+
+def nan_order(value: Any, nan: int) -> Any:
+    """A sort key that agrees with ``<``, with NaN above all else if ``nan`` is 1, below if -1."""
+    if isinstance(value, tuple):
+        return 0, tuple(nan_order(field, nan) for field in value)
+    return (nan, 0) if is_nan(value) else (0, value)
 
 
 def equal_key(kind: Type, key: Any) -> Any:
@@ -74,6 +103,6 @@ def key_order(key: Any) -> Any:
     rank = next(rank for rank, kind in enumerate(_KINDS) if isinstance(key, kind))
     if isinstance(key, tuple):
         return rank, [*map(key_order, key)]
-    if isinstance(key, datetime.datetime):
-        return rank, key.utcoffset() is not None, key
-    return (rank, True) if key != key else (rank, False, key)
+    if key != key:  # NaN, or pandas' NaT.
+        return rank, 2
+    return rank, isinstance(key, datetime.datetime) and key.utcoffset() is not None, key

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate, chain, pairwise
 from typing import Any
 
@@ -148,7 +149,9 @@ def export(items: Sequence[Any]) -> pa.Array:
         if not fits.all():
             raise ValueError(f"Arrow's {array.type} cannot hold {items[int(fits.argmin())]!r}")
         return array
-    array = pa.array(items)
-    if kind is dict or array.to_pylist() != list(items):
-        raise TypeError(f"an Arrow column cannot hold these {kind.__name__} values unchanged")
-    return array
+    with suppress(pa.ArrowException):
+        if kind is not dict and not issubclass(kind, np.ndarray):
+            array = pa.array(items)
+            if array.to_pylist() == list(items):
+                return array
+    raise TypeError(f"an Arrow column cannot hold these {kind.__name__} values unchanged")

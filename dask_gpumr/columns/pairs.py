@@ -6,12 +6,13 @@ import heapq
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dask_gpumr.columns.keys import key_order
+from dask_gpumr.columns.keys import holds_nan, key_order, nan_order
 from dask_gpumr.columns.objects import export, leaves, to_objects
 
 #: A struct array of keys and values, or a list of the pairs that fit no column.
@@ -72,22 +73,25 @@ class Pairs:
         """In key order, and stable."""
         array = self.columns()
         if array is None:
-            return sorted(self, key=lambda pair: key_order(pair[0]))
+            return _in_key_order(list(self))
         table, order = _sort_keys(descending=[], ascending=leaves(array.field(0)))
         return array.take(pc.sort_indices(table, order)) if order else array
 
     def largest(self, k: int, rank: Callable[[Any], Any], field: int | None) -> list[Any]:
-        """The ``k`` pairs of highest ``rank``, ties going to the smaller key.
+        """The ``k`` pairs of highest ``rank``, ties going to the smaller key. NaN ranks last.
 
         ``field`` is 0 or 1 if that field of a pair is its rank, and -1 if the whole pair is.
         """
         if k <= 0:
             return []
         pairs = list(Pairs(_contenders(piece, k, field) for piece in self.pieces))
-        if len(pairs) > k:
-            least = rank(heapq.nlargest(k, pairs, key=rank)[-1])
-            pairs = [pair for pair in pairs if not rank(pair) < least]
-        return heapq.nlargest(k, sorted(pairs, key=lambda pair: key_order(pair[0])), key=rank)
+        ranks = [*map(rank, pairs)]
+        if holds_nan(ranks):
+            ranks = [nan_order(each, -1) for each in ranks]
+        least = heapq.nlargest(k, ranks)[-1] if pairs else None
+        close = [(pair[0], at) for at, pair in enumerate(pairs) if not ranks[at] < least]
+        order = (at for _, at in _in_key_order(close))
+        return [pairs[at] for at in heapq.nlargest(k, order, key=ranks.__getitem__)]
 
     def to_arrow(self) -> pa.Table:
         """Raises unless one type of column holds all keys unchanged, and one all values."""
@@ -96,6 +100,12 @@ class Pairs:
             return pa.concat_tables(tables, promote_options="default")  # Promotes only nulls.
         except pa.ArrowException as error:
             raise TypeError("an Arrow column has one type, and these pairs have several") from error
+
+
+def _in_key_order(pairs: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+    if {type(key) for key, _ in pairs} in ({str}, {int}, {bytes}):
+        return sorted(pairs, key=itemgetter(0))
+    return sorted(pairs, key=lambda pair: key_order(pair[0]))
 
 
 def _fields(piece: Piece) -> list[pa.Array]:

@@ -17,6 +17,7 @@ States = dict[Any, Any]
 BATCH = 1 << 16  # Records whose pairs are held as objects at one time.
 _PLAIN_VALUES = PLAIN_KEYS | {float, list}
 _CHECKED_KEYS = 8
+_CHECKED_ITEMS = 5
 _FIX = "Write `yield key, value`, `return key, value` or `return [(key, value), ...]`."
 
 _brief = reprlib.Repr()
@@ -53,7 +54,7 @@ def _pairs_in(returned: Any) -> Iterable[Any]:
         return ()
     if isinstance(returned, tuple):
         return (returned,) if returned else ()
-    if isinstance(returned, (str, bytes, bytearray, dict)) or not hasattr(returned, "__iter__"):
+    if isinstance(returned, (str, bytes, bytearray, Mapping)) or not hasattr(returned, "__iter__"):
         fix = "Return its .items()." if isinstance(returned, Mapping) else _FIX
         raise TypeError(
             f"the mapper returned the {type(returned).__name__} {describe(returned)}, "
@@ -81,7 +82,7 @@ def check(reducer: Reducer, groups: Mapping[Any, list[Any]], are_values: bool) -
     """Spot-check the reducer on a few keys' values, or states."""
     if reducer.is_checked:
         for items in islice((items for items in groups.values() if len(items) > 1), _CHECKED_KEYS):
-            sample = items[:: max(1, len(items) // 3)]
+            sample = items[:: max(1, len(items) // _CHECKED_ITEMS)][:_CHECKED_ITEMS]
             reducer.check([reducer.start([item]) for item in sample] if are_values else sample)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dask.bag import Bag
+
 from dask_gpumr.compiler.types import Type
 from dask_gpumr.engines.driver import engine_for
 from dask_gpumr.engines.job import Job, Program
@@ -16,10 +18,11 @@ def explain(job: Job, source: Input) -> str:
     record = source.record_type or _sampled(source)
     program = None if record is None else job.program(record)
     problems = job.problems(record)
+    unknown = "not known yet" if record is None else "Python objects"
     rows = {
         "engine": _engine(job),
         "input": f"{source.description}, in {len(source.sources):,} task(s)",
-        "record": str(record) if isinstance(record, Type) else "Python objects",
+        "record": str(record) if isinstance(record, Type) else unknown,
     }
     mapper = f"{job.mapper.name} ({job.mapper.location})"
     if isinstance(program, Program):
@@ -36,6 +39,8 @@ def explain(job: Job, source: Input) -> str:
 
 
 def _sampled(source: Input) -> Type | str | None:
+    if not (source.collections and isinstance(source.collections[0], Bag)):
+        return None
     sample = threaded(source.collections[0]).take(_SAMPLE, npartitions=1, warn=False)
     return items.record_type(sample) if sample else None
 

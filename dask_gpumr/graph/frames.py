@@ -21,6 +21,8 @@ Column = tuple[Any, tuple[int, ...], Any]
 
 
 def to_dataframe(result: Bag, meta: Any, names: Sequence[str] | None) -> Any:
+    if names is not None and len(set(names)) < len(names):
+        raise ValueError(f"columns must have different names, not {list(names)}")
     if meta is None:
         result = result.persist()
         types = result.map_partitions(lambda pairs: [_type(pairs)] * bool(len(pairs))).compute()
@@ -32,7 +34,7 @@ def to_dataframe(result: Bag, meta: Any, names: Sequence[str] | None) -> Any:
         if len(dtypes) != 2:
             raise ValueError(f"meta must have a key and a value column, not {list(dtypes.index)}")
         columns = [(name, (at,), dtype) for at, (name, dtype) in enumerate(dtypes.items())]
-    parts = [delayed(_frame)(part, _Columns(columns)) for part in result.to_delayed()]
+    parts = [delayed(_frame)(part, _Columns(columns)) for part in Bag.to_delayed(result)]
     with dask.config.set({"dataframe.convert-string": False}):  # It would make text of any object.
         return dd.from_delayed(parts, _frame(Pairs([]), _Columns(columns)), verify_meta=False)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any
 
@@ -31,6 +31,9 @@ class Input:
     record_type: Type | str | None
     description: str
     collections: Sequence[Any] = field(default_factory=list)  # That the tasks refer to.
+
+    def without_data(self) -> Input:
+        return replace(self, sources=[None] * len(self.sources), collections=[])
 
 
 def share(size: int) -> int:
@@ -107,8 +110,9 @@ def _arrays(members: Sequence[Any], is_tuple: bool) -> Input:
         )
         for index, start in enumerate(starts[:-1])
     ]
-    samples = [_sample(member) for member in members]
-    return Input(sources, arrays.record_type(samples, is_tuple), "the rows of arrays", collections)
+    is_known = not any(math.isnan(size) for member in members for size in member.shape[1:])
+    known = arrays.record_type([*map(_sample, members)], is_tuple) if is_known else None
+    return Input(sources, known, "the rows of arrays", collections)
 
 
 def _in_rows(array: da.Array, lengths: tuple[int, ...]) -> da.Array:

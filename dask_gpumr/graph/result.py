@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 from dask.bag import Item
 from dask.base import tokenize
+from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.utils import takes_multiple_arguments
 from toolz import identity
@@ -39,7 +40,8 @@ class Result(ThreadedBag):
 
     def _rebuild(self, dsk: Any, *, rename: dict[str, str] | None = None) -> Result:
         name = (rename or {}).get(self.name, self.name)
-        return Result(dsk, name, self.npartitions, self._job, self._source)
+        # A persisted result must not keep its input alive.
+        return Result(dsk, name, self.npartitions, self._job, self._source.without_data())
 
     def explain(self) -> str:
         """Which engine would run here, the types, and what is not compiled, with the reason.
@@ -61,6 +63,8 @@ class Result(ThreadedBag):
 
     def topk(self, k: int, key: Any = None, split_every: int | None = None) -> Result:
         """The ``k`` largest pairs, by ``key`` if given. Ties go to the smaller key of the pair.
+
+        NaN ranks below every number.
 
         >>> import dask.bag as db
         >>> letters = db.from_sequence("mississippi").map_reduce_gpu(lambda letter: (letter, 1))
@@ -91,6 +95,10 @@ class Result(ThreadedBag):
 
         return to_dataframe(self, meta, columns)
 
+    def to_delayed(self, optimize_graph: bool = True) -> list[Delayed]:
+        """A Delayed list of pairs for each partition."""
+        return self.map_partitions(_listed).to_delayed(optimize_graph)  # type: ignore[no-any-return]
+
     def _summary(self, label: str, each: Callable[..., Any], total: Callable[..., Any]) -> Item:
         name, graph = self._two_steps(label, each, total)
         return ThreadedItem(graph, (name, 0), name)
@@ -104,6 +112,11 @@ class Result(ThreadedBag):
         name = f"{label}-{token}"
         tasks: dict[Any, Any] = parts | {(name, 0): (total, list(parts))}
         return name, HighLevelGraph.from_collections(name, tasks, [self])
+
+
+def _listed(pairs: Pairs) -> list[Any]:
+    """Not ``list`` itself, which Dask's optimiser may leave out."""
+    return list(pairs)
 
 
 def _arrow_table(parts: list[Pairs]) -> pa.Table:

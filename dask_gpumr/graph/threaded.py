@@ -22,6 +22,9 @@ class _Threaded:
 
 
 class ThreadedItem(_Threaded, Item):
+    def _rebuild(self, *args: Any, **kwargs: Any) -> Any:
+        return threaded(super()._rebuild(*args, **kwargs))
+
     def apply(self, func: Any) -> ThreadedItem:
         return threaded(super().apply(func))  # type: ignore[no-any-return]
 

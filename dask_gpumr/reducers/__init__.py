@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dask_gpumr.reducers.base import Fold, Reducer
-from dask_gpumr.reducers.function import Function
+from dask_gpumr.reducers.function import Function, takes
 from dask_gpumr.reducers.simple import Count, Extreme, List, PerGroup, Several
 from dask_gpumr.reducers.sums import Mean, Sum
 
@@ -24,7 +24,7 @@ def per_group(function: Callable[[Any, list[Any]], Any]) -> Reducer:
 
     ``values`` is a list in input order. For a generator, the result is the list of what it yields.
     """
-    if not callable(function):
+    if not callable(function) or takes(function, 2) is False:
         raise TypeError(f"per_group takes a function of (key, values), not {function!r}")
     return PerGroup(function)
 

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import copy
+import decimal
+import functools
 import hashlib
 import inspect
 import math
 import reprlib
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from dask_gpumr.columns.keys import PLAIN_KEYS, plain_value
 from dask_gpumr.compiler import capture, compile_reducer
 from dask_gpumr.compiler.types import Type
 from dask_gpumr.reducers.base import Fold, Reducer
@@ -20,7 +24,9 @@ _ADVICE = (
     "A function as a reducer takes two values and gives one, and must be associative. "
     "For any other, use mr.per_group(f), which calls f(key, values)."
 )
-_CONTAINERS = (list, dict, set, bytearray, np.ndarray)
+_NUMBERS = {bool, int, float}
+_IMMUTABLE = PLAIN_KEYS | _NUMBERS
+_INEXACT = (float, complex, decimal.Decimal)
 
 
 class Function(Reducer):
@@ -33,26 +39,31 @@ class Function(Reducer):
             raise TypeError(f"the reducer {self.name} {flaw}. {_ADVICE}")
 
     def start(self, values: list[Any]) -> Any:
-        # Neighbours are joined level by level: from the left, joining lists would be quadratic.
-        while len(values) > 1:
-            odd = values[-1:] if len(values) % 2 else []
-            values = [self._join(*values[at : at + 2]) for at in range(0, len(values) - 1, 2)] + odd
-        return values[0]
-
-    def _join(self, left: Any, right: Any) -> Any:
+        join = self._captured.function
         try:
-            # The function may well update its left argument in place.
-            left = copy.copy(left) if isinstance(left, _CONTAINERS) else left
-            return self._captured.function(left, right)
+            if _NUMBERS.issuperset(map(type, values)):
+                return functools.reduce(join, values)
+            # Neighbours are joined level by level: from the left, joining lists would be quadratic.
+            values = _private(values) if len(values) > 1 else values
+            while len(values) > 1:
+                odd = values[-1:] if len(values) % 2 else []
+                values = [join(a, b) for a, b in zip(values[::2], values[1::2], strict=False)] + odd
+            return values[0]
         except TypeError as error:
             error.add_note(_ADVICE)
             raise
 
+    def finish(self, key: Any, state: Any) -> Any:
+        return plain_value(state)
+
     def check(self, states: list[Any]) -> None:
+        for first in range(max(1, len(states) - 2)):
+            self._check((*states[first : first + 3], states[-1])[:3])
+
+    def _check(self, trio: tuple[Any, ...]) -> None:
         join = self._captured.function
-        trio = (states[0], states[len(states) // 2], states[-1])
         try:
-            (a, b, c), (x, y, z) = ([*map(copy.deepcopy, trio)] for _ in range(2))
+            (a, b, c), (x, y, z) = _private(trio), _private(trio)
             left, right = join(join(a, b), c), join(x, join(y, z))
             scale = max((abs(n) for n in _floats(trio) if math.isfinite(n)), default=0.0)
             agree = _agree(left, right, scale)
@@ -85,18 +96,44 @@ class Function(Reducer):
         )
 
 
+def _private(value: Any) -> Any:
+    """A copy that the function may update in place. What cannot be copied is shared."""
+    kind = type(value)
+    if kind in _IMMUTABLE:
+        return value
+    if kind in (tuple, list, set):
+        return kind(value if _IMMUTABLE.issuperset(map(type, value)) else map(_private, value))
+    with suppress(Exception):
+        return copy.deepcopy(value)
+    return value
+
+
+def takes(function: Callable[..., Any], count: int) -> bool | None:
+    """Whether a function can be called with ``count`` arguments, or None if it does not say."""
+    try:
+        inspect.signature(function).bind(*[None] * count)
+    except TypeError:
+        return False
+    except ValueError:
+        return None
+    return True
+
+
 def _flaw(function: Callable[..., Any]) -> str | None:
     """What shows, before any call, that this is another kind of function."""
     if inspect.isgeneratorfunction(function):
         return "is a generator"
-    try:
-        first, second = inspect.signature(function).bind(None, None).arguments
-    except TypeError:
-        return "does not take two arguments"
-    except ValueError:  # It has no signature, or takes *args.
-        return None
-    if second in ("values", "vals", "vs") and not first.startswith(("val", "acc", "total")):
-        return f"takes ({first}, {second})"
+    if not (takes_two := takes(function, 2)):
+        return None if takes_two is None else "does not take two arguments"
+    match list(inspect.signature(function).bind(None, None).arguments):
+        case [_, second] if second in ("axis", "xbar", "mu", "weights") and takes(function, 1):
+            return "takes all the values at once"  # As numpy.mean and statistics.stdev do.
+        case [first, second] if (first, second) == ("k", "v") or (
+            (first == "key" or second in ("values", "vals", "vs"))
+            and not first.startswith(("val", "acc", "total"))
+            and not second.startswith(("key", "other"))
+        ):
+            return f"takes ({first}, {second})"
     return None
 
 
@@ -116,11 +153,18 @@ def _agree(left: Any, right: Any, scale: float, error: float = 1e-9) -> bool:
         error = 1000 * float(np.finfo(left.dtype.str).eps) if left.dtype.kind in "fc" else error
         return _agree(left.tolist(), right.tolist(), scale, error)
     if isinstance(left, tuple | list) and isinstance(right, tuple | list):
-        pairs = zip(left, right, strict=False)
-        return len(left) == len(right) and all(_agree(a, b, scale, error) for a, b in pairs)
+        if len(left) != len(right):
+            return False
+        # A list that was made from a set has no order of its own.
+        return all(_agree(a, b, scale, error) for a, b in zip(left, right, strict=True)) or (
+            isinstance(left, list) and sorted(map(repr, left)) == sorted(map(repr, right))
+        )
     if isinstance(left, Mapping) and isinstance(right, Mapping):
         return all(_agree(left.get(k), right.get(k), scale, error) for k in {*left, *right})
-    if isinstance(left, float | complex) or isinstance(right, float | complex):
+    if isinstance(left, _INEXACT) or isinstance(right, _INEXACT):
+        if isinstance(left, decimal.Decimal):
+            error = max(error, 100 * 10.0 ** -decimal.getcontext().prec)
+        left, right = complex(left), complex(right)
         return not abs(left - right) > error * max(scale, abs(left), abs(right))
     if hasattr(left, "__dict__") and type(left) is type(right):
         return _agree(vars(left), vars(right), scale, error)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from itertools import chain
 from typing import Any
 
+from dask_gpumr.columns.keys import holds_nan, is_nan, nan_order, plain_value
 from dask_gpumr.compiler import capture
 from dask_gpumr.compiler.types import INT, NONE, Type
 from dask_gpumr.errors import NotCompilable
@@ -36,24 +37,16 @@ class Extreme(Reducer):
         self._pick = pick
 
     def start(self, values: list[Any]) -> Any:
-        if any(map(_is_nan, values)):
+        if not holds_nan(values):
+            return self._pick(values)
+        if any(map(is_nan, values)):
             return math.nan
-        return self._pick(values, key=_nan_greatest if isinstance(values[0], tuple) else None)
+        return self._pick(values, key=lambda value: nan_order(value, 1))
 
     def fold(self, value: Type | None) -> Fold | None:
         if value is None or value == NONE:
             return None
         return Fold(f"{self.name.title()}<{value.cpp}>", value, value)
-
-
-def _is_nan(value: Any) -> bool:
-    return isinstance(value, float) and value != value
-
-
-def _nan_greatest(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return False, tuple(map(_nan_greatest, value))
-    return (True, 0) if _is_nan(value) else (False, value)
 
 
 class List(Reducer):
@@ -74,7 +67,7 @@ class PerGroup(List):
 
     def finish(self, key: Any, state: list[Any]) -> Any:
         result = self._captured.function(key, list(state))
-        return list(result) if inspect.isgenerator(result) else result
+        return [*map(plain_value, result)] if inspect.isgenerator(result) else plain_value(result)
 
     def fold(self, value: Type | None) -> None:
         raise NotCompilable(

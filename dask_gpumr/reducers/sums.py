@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import datetime
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +18,8 @@ from dask_gpumr.compiler.types import BOOL, FLOAT, INT, TupleOf, Type
 from dask_gpumr.reducers.base import Fold, Reducer
 
 _UNIT_BITS = 1074  # Every finite float is a whole multiple of 2**-1074.
-_ROWS = (tuple, list, np.ndarray)
+_ROWS: Any = (tuple, list, np.ndarray, np.void)
+_INTEGERS = frozenset({int, bool})
 
 # A compiled float sum counts multiples of 2 ** (_LOWEST_BIT + window * _WINDOW_BITS).
 _LOWEST_BIT = -140
@@ -26,11 +31,19 @@ _NOT_FINITE = -8
 class FloatSum:
     """A sum with floats in it, before its one rounding."""
 
-    units: int
+    units: int | Fraction
     not_finite: float = 0.0  # The IEEE sum of the infinities and NaNs.
 
     def __float__(self) -> float:
-        return self.not_finite or _quotient(self.units, 1 << _UNIT_BITS)
+        return self.not_finite or _quotient(
+            self.units.numerator, self.units.denominator << _UNIT_BITS
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class ComplexSum:
+    real: FloatSum
+    imag: FloatSum
 
 
 def total(values: list[Any]) -> Any:
@@ -40,13 +53,41 @@ def total(values: list[Any]) -> Any:
     (1.0, (4, 6))
     """
     classes = set(map(type, values))
-    if classes <= {int, bool}:
+    if classes <= _INTEGERS:
         return sum(values)
-    if any(issubclass(kind, _ROWS) for kind in classes):
+    if classes == {float}:
+        return _float_total(_few_floats(values))
+
+    def has(kinds: Any) -> bool:
+        return any(issubclass(kind, kinds) for kind in classes)
+
+    if has(np.ndarray) and any(type(value) is np.ndarray and not value.ndim for value in values):
+        return total([plain_value(v[()]) if type(v) is np.ndarray else v for v in values])
+    if has(_ROWS):
         return _field_totals(values)
-    if all(issubclass(kind, int | float | FloatSum) for kind in classes):
-        return sum(values) if all(issubclass(k, int) for k in classes) else _float_total(values)
-    return sum(map(_rounded, values))
+    if all(
+        issubclass(k, int | Fraction | float | complex | FloatSum | ComplexSum) for k in classes
+    ):
+        if has(complex | ComplexSum):
+            parts = [(v, 0) if isinstance(v, FloatSum) else (v.real, v.imag) for v in values]
+            return ComplexSum(*map(_float_total, zip(*parts, strict=True)))
+        return _float_total(values) if has(float | FloatSum) else sum(values)
+    try:
+        return sum(map(_rounded, values), datetime.timedelta() if has(datetime.timedelta) else 0)
+    except TypeError as error:
+        error.add_note("'sum' and 'mean' take numbers. To join other values, use operator.add.")
+        raise
+
+
+def _few_floats(values: list[float]) -> list[float]:
+    """Floats with the same exact sum: the rounded sum, then what that leaves, and so on."""
+    found: list[float] = []
+    with suppress(OverflowError, ValueError):
+        while len(values) > 4 and math.isfinite(rest := math.fsum(chain(values, found))):
+            if not rest:
+                return [-each for each in found]
+            found.append(-rest)
+    return values
 
 
 def _field_totals(rows: list[Any]) -> tuple[Any, ...]:
@@ -55,16 +96,22 @@ def _field_totals(rows: list[Any]) -> tuple[Any, ...]:
             raise TypeError(f"cannot add {_rounded(row)!r} to a tuple, list or array row")
         if len(row) != len(rows[0]):
             raise ValueError(f"cannot add rows of lengths {len(rows[0])} and {len(row)}")
-    return tuple(total([*map(plain_value, field)]) for field in zip(*rows, strict=True))
+    return tuple(
+        total(field if {int, float}.issuperset(map(type, field)) else [*map(plain_value, field)])
+        for field in map(list, zip(*rows, strict=True))
+    )
 
 
-def _float_total(values: list[Any]) -> FloatSum:
-    units, not_finite = 0, 0.0
+def _float_total(values: Iterable[Any]) -> FloatSum:
+    units: int | Fraction = 0
+    not_finite = 0.0
     for value in values:
         if isinstance(value, FloatSum):
             units += value.units
             not_finite += value.not_finite
-        elif isinstance(value, int) or math.isfinite(value):
+        elif not isinstance(value, float):
+            units += value * (1 << _UNIT_BITS)
+        elif math.isfinite(value):
             numerator, denominator = value.as_integer_ratio()
             units += numerator << (_UNIT_BITS + 1 - denominator.bit_length())
         else:
@@ -75,6 +122,8 @@ def _float_total(values: list[Any]) -> FloatSum:
 def _rounded(state: Any) -> Any:
     if isinstance(state, tuple):
         return tuple(map(_rounded, state))
+    if isinstance(state, ComplexSum):
+        return complex(float(state.real), float(state.imag))
     return float(state) if isinstance(state, FloatSum) else state
 
 

@@ -25,10 +25,14 @@ def record_type(arrays: Sequence[Any], is_tuple: bool) -> Type | str:
         if type(array) not in (np.ndarray, np.memmap) and not is_on_gpu(array):
             return f"the input is a {type(array).__name__}; give it as a NumPy or CuPy array"
     try:
-        types = [numpy_type(array.dtype.newbyteorder("="), array.shape[1:]) for array in arrays]
+        types = [numpy_type(_native(array.dtype), array.shape[1:]) for array in arrays]
     except NotCompilable as problem:
         return str(problem)
     return TupleOf(tuple(types)) if is_tuple else types[0]
+
+
+def _native(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return dtype if dtype.kind == "T" else dtype.newbyteorder("=")  # StringDType has no order.
 
 
 @dataclass(frozen=True)
@@ -61,9 +65,7 @@ class Rows(CountedChunk):
 
     def buffers(self) -> list[Any]:
         return [
-            array
-            if is_on_gpu(array)
-            else np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+            array if is_on_gpu(array) else np.ascontiguousarray(array, _native(array.dtype))
             for array in self._arrays
         ]
 

@@ -56,9 +56,10 @@ class Lines(Chunk):
                 extent, within = self._find(start)
                 offset = extent.offset + within + error.start
                 error.reason += f" at byte {offset} of {extent.file.path}"
+                # tblib, which Dask pickles errors with, keeps the note and loses the reason.
                 error.add_note(
-                    f"in {self.place(start)}. Give read_text the file's encoding=, "
-                    "or errors='replace'."
+                    f"{self.place(start)}: byte {offset} is not UTF-8. Give read_text the file's "
+                    "encoding=, or errors='replace'."
                 )
                 raise
             yield start, line.rstrip("\r\n") + "\n" if "\r" in line else line
