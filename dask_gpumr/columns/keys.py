@@ -43,6 +43,18 @@ def plain_value(value: Any) -> Any:
     return value.item() if is_number else value
 
 
+def are_plain(values: Collection[Any]) -> bool:
+    """Whether `plain_value` would change none of ``values``. It is much quicker than trying."""
+    classes = set(map(type, values))
+    if any(issubclass(kind, _NUMPY_NUMBERS) for kind in classes):
+        return False
+    return not any(issubclass(kind, tuple) for kind in classes) or are_plain(_fields(values))
+
+
+def _fields(values: Collection[Any]) -> list[Any]:
+    return [*chain.from_iterable(value for value in values if isinstance(value, tuple))]
+
+
 def _rebuilt(original: tuple[Any, ...], fields: list[Any]) -> tuple[Any, ...]:
     if all(map(operator.is_, original, fields)):
         return original
@@ -60,9 +72,7 @@ def holds_nan(values: Collection[Any]) -> bool:
         return any(map(math.isnan, values))
     if any(issubclass(kind, float) for kind in classes) and any(map(is_nan, values)):
         return True
-    return any(issubclass(kind, tuple) for kind in classes) and holds_nan(
-        [*chain.from_iterable(value for value in values if isinstance(value, tuple))]
-    )
+    return any(issubclass(kind, tuple) for kind in classes) and holds_nan(_fields(values))
 
 
 def nan_order(value: Any, nan: int) -> Any:

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from itertools import islice
 
 from dask_gpumr.columns.objects import struct
 from dask_gpumr.columns.pairs import Pairs, Piece
@@ -151,12 +150,8 @@ def _map_compiled(
 
 
 def _map_in_python(job: Job, chunk: Chunk, on_objects: Callable[[list[Pair]], None]) -> Report:
-    records, count = chunk.records(), 0
-    while True:
-        pairs, ends = replay.map_records(
-            job.mapper.function, islice(records, replay.BATCH), chunk.place
-        )
-        if not ends:
-            return Report(records=count, replayed=count, engines={"python"})
-        count += len(ends)
+    count = 0
+    for pairs, records in replay.batches(job.mapper.function, chunk, job.reducer is not None):
+        count += records
         on_objects(pairs)
+    return Report(records=count, replayed=count, engines={"python"})

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
-from dask_gpumr.columns.keys import plain_key
+from dask_gpumr.columns.keys import holds_nan, plain_key
 from dask_gpumr.columns.objects import to_objects
 from dask_gpumr.columns.pairs import Piece
 from dask_gpumr.columns.table import Table, cells
@@ -19,8 +19,6 @@ from dask_gpumr.engines.reduction import Reduction, as_objects
 from dask_gpumr.engines.replay import Pair, States
 from dask_gpumr.engines.report import Report
 from dask_gpumr.reducers import List
-
-_STATE_BYTES = 200  # A guess at a key and its state as Python objects.
 
 
 @dataclass(frozen=True)
@@ -50,11 +48,12 @@ class Partial:
     report: Report = field(default_factory=Report)
 
     def __sizeof__(self) -> int:
-        return len(self.states) * _STATE_BYTES + (self.columns.table.nbytes if self.columns else 0)
+        return replay.size_of(self.states) + (self.columns.table.nbytes if self.columns else 0)
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
         vars(self).update(fields)
-        self.states = {plain_key(key): state for key, state in self.states.items()}  # For NaN.
+        if holds_nan(self.states):  # A pickle makes new objects, which a dict tells apart.
+            self.states = {plain_key(key): state for key, state in self.states.items()}
 
 
 class Partials:

@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import reprlib
+import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from itertools import islice
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, islice
+from types import GeneratorType
+from typing import Any, NoReturn
 
-from dask_gpumr.columns.keys import PLAIN_KEYS, plain_key, plain_value
+from dask_gpumr.columns.keys import PLAIN_KEYS, are_plain, plain_key, plain_value
 from dask_gpumr.reducers import Reducer
+from dask_gpumr.sources.base import Chunk
 
 Pair = tuple[Any, Any]
+Groups = dict[Any, list[Any]]
 States = dict[Any, Any]
 
 BATCH = 1 << 16  # Records whose pairs are held as objects at one time.
+_GROUPED_VALUES = 1 << 21
+_SIZED_STATES = 16
+_KEY_BYTES = 150  # A guess, with its place in a dict.
 _PLAIN_VALUES = PLAIN_KEYS | {float, list}
 _CHECKED_KEYS = 8
 _CHECKED_ITEMS = 5
@@ -33,20 +40,79 @@ def map_records(
     ends: list[int] = []
     for mark, record in records:
         try:
-            try:
-                for pair in _pairs_in(mapper(record)):
-                    if type(pair) is not tuple or len(pair) != 2:
-                        pair = _as_pair(pair)
-                    if type(pair[0]) not in PLAIN_KEYS or type(pair[1]) not in _PLAIN_VALUES:
-                        pair = plain_key(pair[0]), plain_value(pair[1])
-                    pairs.append(pair)
-            except StopIteration as stop:
-                raise RuntimeError("the mapper raised StopIteration") from stop
+            for pair in _pairs_in(mapper(record)):
+                if type(pair) is not tuple or len(pair) != 2:
+                    pair = _as_pair(pair)
+                if type(pair[0]) not in PLAIN_KEYS or type(pair[1]) not in _PLAIN_VALUES:
+                    pair = plain_key(pair[0]), plain_value(pair[1])
+                pairs.append(pair)
         except Exception as error:
-            error.add_note(f"while mapping the record {describe(record)}, {place(mark)}")
-            raise
+            _fail(error, "mapper", f"mapping the record {describe(record)}, {place(mark)}")
         ends.append(len(pairs))
     return pairs, ends
+
+
+def batches(
+    mapper: Callable[[Any], Any], chunk: Chunk, are_grouped: bool
+) -> Iterator[tuple[Any, int]]:
+    """A chunk's pairs as lists or as Groups of bounded size, each with its number of records."""
+    records = chunk.records()
+    for first in records:
+        rest = chain([first], records)
+        if are_grouped:
+            yield _group_records(mapper, rest, chunk.place)
+        else:
+            pairs, ends = map_records(mapper, islice(rest, BATCH), chunk.place)
+            yield pairs, len(ends)
+
+
+def _group_records(
+    mapper: Callable[[Any], Any], records: Iterable[tuple[int, Any]], place: Callable[[int], str]
+) -> tuple[Groups, int]:
+    """The pairs of the next marked records by key, and how many records those are.
+
+    This is the loop in which a job that falls back spends its time. It keeps no object for a pair,
+    and looks closely at a key only when it is new.
+    """
+    groups: Groups = {}
+    find = groups.get
+    count, next_look = 0, 1
+    for mark, record in records:
+        count += 1
+        try:
+            pairs = mapper(record)
+            if type(pairs) is not GeneratorType:
+                pairs = (pairs,) if type(pairs) is tuple and pairs else _pairs_in(pairs)
+            for pair in pairs:
+                try:
+                    key, value = pair if type(pair) is tuple else _as_pair(pair)
+                    values = find(key)
+                except (TypeError, ValueError):
+                    values = None
+                if values is not None:
+                    values.append(value)
+                elif type(pair) is tuple and len(pair) == 2 and type(key) in PLAIN_KEYS:
+                    groups[key] = [value]
+                else:
+                    key, value = _as_pair(pair)
+                    groups.setdefault(plain_key(key), []).append(value)
+        except Exception as error:
+            _fail(error, "mapper", f"mapping the record {describe(record)}, {place(mark)}")
+        if count == next_look:
+            if sum(map(len, groups.values())) > _GROUPED_VALUES:
+                break
+            next_look *= 2
+    if not are_plain([*chain.from_iterable(groups.values())]):
+        groups = {key: [*map(plain_value, values)] for key, values in groups.items()}
+    return groups, count
+
+
+def _fail(error: Exception, role: str, activity: str) -> NoReturn:
+    if isinstance(error, StopIteration):  # A loop further out would take it for the end.
+        stop, error = error, RuntimeError(f"the {role} raised StopIteration")
+        error.__cause__ = stop
+    error.add_note(f"while {activity}")
+    raise error
 
 
 def _pairs_in(returned: Any) -> Iterable[Any]:
@@ -71,7 +137,9 @@ def _as_pair(item: Any) -> Pair:
     return item[0], item[1]
 
 
-def group(pairs: Iterable[Pair]) -> dict[Any, list[Any]]:
+def group(pairs: Iterable[Pair] | Groups) -> Groups:
+    if isinstance(pairs, dict):
+        return pairs
     groups = defaultdict(list)
     for key, value in pairs:
         groups[key].append(value)
@@ -101,15 +169,22 @@ def finish(reducer: Reducer, states: States) -> list[Pair]:
     return list(_for_each_key(reducer.finish, states).items())
 
 
+def size_of(states: States) -> int:
+    """Bytes, from a sample. A state may grow with its values, as a list does."""
+
+    def size(state: Any) -> int:
+        is_several = type(state) is tuple and len(state) <= _SIZED_STATES
+        return sum(map(size, state)) if is_several else sys.getsizeof(state)
+
+    sample = [*map(size, islice(states.values(), _SIZED_STATES))]
+    return len(states) * (_KEY_BYTES + min(sample, default=0)) + sum(sample)
+
+
 def _for_each_key(step: Callable[[Any, Any], Any], groups: Mapping[Any, Any]) -> States:
     done = {}
     for key, item in groups.items():
         try:
-            try:
-                done[key] = step(key, item)
-            except StopIteration as stop:
-                raise RuntimeError("the reducer raised StopIteration") from stop
+            done[key] = step(key, item)
         except Exception as error:
-            error.add_note(f"while reducing the values of the key {describe(key)}")
-            raise
+            _fail(error, "reducer", f"reducing the values of the key {describe(key)}")
     return done
