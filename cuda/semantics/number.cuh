@@ -134,6 +134,16 @@ template <class T> bool power(T base, T exponent, T& result) {
   }
 }
 
+inline bool modular_power(i64 base, i64 exponent, i64 modulus, i64& result) {
+  if (exponent < 0 || !modulo(base, modulus, base) || !modulo(1ll, modulus, result)) return false;
+  auto times = [=](i64& a, i64 b) { return multiply(a, b, a) && modulo(a, modulus, a); };
+  for (; exponent; exponent >>= 1) {
+    if (exponent & 1 && !times(result, base)) return false;
+    if (exponent > 1 && !times(base, base)) return false;
+  }
+  return true;
+}
+
 template <class T> bool shift_left(T a, T count, T& result) {
   if ((u64)count >= 8 * sizeof(T)) return result = 0, a == 0 && count > 0;
   result = (u64)a << count;
@@ -162,11 +172,16 @@ template <class T> bool absolute(T x, T& result) {
   else return result = x, !(x < T(0)) || negate(x, result);
 }
 
+inline bool decimal_scale(i64 digits, f64& scale) {
+  return magnitude(digits) <= 22 && (scale = power_of_ten(magnitude(digits)), true);
+}
+
 // round(x, digits): half to even, of the exact binary value.
 inline bool round_to(f64 x, i64 digits, f64& result) {
   if (!is_finite(x)) return result = x, true;
-  if (magnitude(digits) > 22) return false;
-  f64 scale = power_of_ten(magnitude(digits)), scaled = digits < 0 ? x / scale : x * scale;
+  f64 scale;
+  if (!decimal_scale(digits, scale)) return false;
+  f64 scaled = digits < 0 ? x / scale : x * scale;
   f64 lost = digits < 0 ? LIBM(fma)(-scaled, scale, x) : LIBM(fma)(x, scale, -scaled);
   f64 whole = LIBM(rint)(scaled);
   if (LIBM(fabs)(scaled - whole) == 0.5 && lost != 0) whole = scaled + LIBM(copysign)(0.5, lost);

@@ -16,6 +16,7 @@ template <class Text> Text from(const Text& text, i32 start) {
 }
 
 inline bool has_items(Span text) { return text.size; }
+inline bool is_byte(i64 x) { return (u64)x < 256; }
 inline bool is_plain(const Str& text) { return text.is_plain(); }
 inline i64 extend_budget(i64 steps, Span text) { return steps + 32ll * text.size; }
 // The steps that one scan costs.

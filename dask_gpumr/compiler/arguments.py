@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,9 @@ class Arguments:
     def hold(self, value: Any) -> ir.Argument | None:
         """An operand for a number, a string or an array; None for what no words can hold."""
         kind = PLAIN_TYPES.get(type(value))
-        if kind in (STR, BYTES):
-            return self._text(kind, value)
         if kind is not None:
-            return self._number(kind, value)
+            held = self._text(kind, value) if kind in (STR, BYTES) else self._number(kind, value)
+            return held and replace(held, literal=ir.Constant(kind, value))
         if isinstance(value, np.number | np.bool) and stored_type(value.dtype, ()):
             return self._number(Number(value.dtype, numpy=True), value.item())
         if type(value) is np.ndarray and value.ndim:

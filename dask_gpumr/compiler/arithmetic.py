@@ -12,6 +12,7 @@ import numpy as np
 
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.builder import Builder
+from dask_gpumr.compiler.cases import by_case
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.numeric_types import INEXACT, NUMPY_BOOL, DType, Number, as_number
 from dask_gpumr.compiler.types import BOOL, FLOAT, INT, Type
@@ -30,6 +31,7 @@ class Operator:
 
 
 ADD = Operator("+", operator.add, "py::add")
+SUBTRACT = Operator("-", operator.sub, "py::subtract")
 MULTIPLY = Operator("*", operator.mul, "py::multiply")
 DIVIDE = Operator("/", operator.truediv, "py::divide")
 FLOOR_DIVIDE = Operator("//", operator.floordiv, "py::floor_divide")
@@ -38,7 +40,7 @@ POWER = Operator("**", operator.pow, "py::power")
 _SHIFT_LEFT = Operator("<<", operator.lshift, "py::shift_left", "iu")
 OPERATORS: dict[type[ast.operator], Operator] = {
     ast.Add: ADD,
-    ast.Sub: Operator("-", operator.sub, "py::subtract"),
+    ast.Sub: SUBTRACT,
     ast.Mult: MULTIPLY,
     ast.Div: DIVIDE,
     ast.FloorDiv: FLOOR_DIVIDE,
@@ -116,6 +118,7 @@ def promote(left: Number, right: Number) -> Number:
     return Number(dtype, left.numpy or right.numpy, left.inexact or right.inexact)
 
 
+@by_case
 def binary(b: Builder, op: Operator, left: Value, right: Value) -> Value:
     match left, right:
         case Items(kind, head), Items(other, tail) if op is ADD and kind is other is not set:
@@ -127,6 +130,8 @@ def binary(b: Builder, op: Operator, left: Value, right: Value) -> Value:
         return folded
 
     common = promote(first, second)
+    if common == NUMPY_BOOL and op in (ADD, MULTIPLY):
+        op = OPERATORS[ast.BitOr if op is ADD else ast.BitAnd]
     if common.canonical == BOOL and "b" not in op.kinds:
         common = replace(common, dtype=np.dtype("i8"))
     if common.dtype.kind not in op.kinds:
@@ -158,6 +163,7 @@ def _fold(op: Operator, left: Value, right: Value) -> ir.Constant | None:
     return None if isinstance(result, complex) else constant(result)
 
 
+@by_case
 def unary(b: Builder, op: Callable[[Any], Any], value: Value) -> Value:
     """``op`` is ``operator.pos``, ``neg``, ``invert`` or ``abs``."""
     symbol, function = _UNARY[op]

@@ -6,25 +6,26 @@ import ast
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from dask_gpumr.compiler import ir
-from dask_gpumr.compiler.arithmetic import as_item, convert, number_of, numeric, promote
+from dask_gpumr.compiler.arithmetic import as_index, as_item, convert, number_of, numeric, promote
 from dask_gpumr.compiler.builder import Builder
+from dask_gpumr.compiler.cases import by_case
 from dask_gpumr.compiler.diagnostics import Refusal
-from dask_gpumr.compiler.iteration import each
+from dask_gpumr.compiler.iteration import Slot, each
 from dask_gpumr.compiler.numeric_types import NUMPY_BOOL, Number
-from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, RANGE, STR, STR_SET, ListView
+from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, RANGE, STR, STR_SET
 from dask_gpumr.compiler.values import (
     FALSE,
     PLAIN_TYPES,
     TRUE,
     ZERO,
     Items,
-    Stream,
-    Unusable,
     Value,
     constant,
+    is_list,
     type_of,
     unsupported,
     usable,
@@ -42,13 +43,14 @@ class Relation:
 EQUAL = Relation("==", operator.eq, "py::is_equal")
 UNEQUAL = Relation("!=", operator.ne, "py::is_unequal")
 LESS = Relation("<", operator.lt, "py::is_less")
+LESS_OR_EQUAL = Relation("<=", operator.le, "py::is_less_or_equal")
 GREATER = Relation(">", operator.gt, "py::is_less", swapped=True)
 _RELATIONS: dict[type[ast.cmpop], Relation] = {
     ast.Eq: EQUAL,
     ast.NotEq: UNEQUAL,
     ast.Lt: LESS,
     ast.Gt: GREATER,
-    ast.LtE: Relation("<=", operator.le, "py::is_less_or_equal"),
+    ast.LtE: LESS_OR_EQUAL,
     ast.GtE: Relation(">=", operator.ge, "py::is_less_or_equal", swapped=True),
 }
 
@@ -63,26 +65,25 @@ def compare(b: Builder, op: ast.cmpop, left: Value, right: Value) -> Value:
     return b.negation(result) if isinstance(op, ast.NotIn | ast.IsNot) else result
 
 
+@by_case
 def truth(b: Builder, value: Value) -> ir.Operand:
     """``bool(value)``."""
-    if isinstance(value, Unusable) and value.truth:
-        return value.truth
     if isinstance(value, ir.Constant):
         return constant(bool(value.value))
     if isinstance(value, Items):
         return constant(bool(value.items))
     kind = type_of(usable(value))
-    if isinstance(kind, ListView) or kind == RANGE or (isinstance(value, Stream) and value.is_list):
+    if kind == RANGE or is_list(value):
         return exists(b, value, lambda item: TRUE)
     if isinstance(value, ir.Operand):
-        if kind == NONE:
-            return FALSE
+        if kind in (NONE, STR_SET):  # An empty set is Items.
+            return constant(kind == STR_SET)
         if kind in (BOOL, NUMPY_BOOL):
             return value if kind == BOOL else b.call("bool", BOOL, value)
         if kind in (STR, BYTES):
             return b.call("py::has_items", BOOL, value)
         if number_of(value):
-            return truth(b, relate(b, UNEQUAL, value, ZERO))
+            return holds(b, UNEQUAL, value, ZERO)
     raise unsupported("a test of truth", value)
 
 
@@ -96,12 +97,23 @@ def exists(b: Builder, iterable: Value, test: Callable[[Value], ir.Operand]) -> 
     return truth(b, b.block(search))
 
 
+def holds(b: Builder, relation: Relation, left: Value, right: Value) -> ir.Operand:
+    """A comparison as a condition."""
+    return truth(b, relate(b, relation, left, right))
+
+
+@by_case
 def relate(b: Builder, relation: Relation, left: Value, right: Value) -> Value:
     is_equality = relation in (EQUAL, UNEQUAL)
     if number_of(left) and number_of(right):
         return _relate_numbers(b, relation, left, right)
     if isinstance(left, Items) and isinstance(right, Items) and left.kind is right.kind is not set:
         return _relate_items(b, relation, left.items, right.items)
+    if is_equality and is_list(left) and is_list(right):
+        known, other = (left, right) if isinstance(left, Items) else (right, left)
+        if isinstance(known, Items):
+            equal = _has_items(b, other, known.items)
+            return equal if relation is EQUAL else b.negation(equal)
     are_text = type_of(left) == type_of(right) in (STR, BYTES)
     if are_text and isinstance(left, ir.Operand) and isinstance(right, ir.Operand):
         if isinstance(right, ir.Variable | ir.Parameter):  # The shorter of the two bounds the work.
@@ -162,7 +174,7 @@ def _relate_items(
             def differ() -> None:
                 if relation in (EQUAL, UNEQUAL):
                     b.leave(done, constant(relation is UNEQUAL))
-                b.leave(done, truth(b, relate(b, relation, x, y)))
+                b.leave(done, relate(b, relation, x, y))
 
             b.fork(_matches(b, x, y), lambda: None, differ)
 
@@ -170,18 +182,31 @@ def _relate_items(
             settle(*pair)
         return constant(relation.python(len(left), len(right)))
 
-    result = truth(b, b.block(decide))
-    if relation not in (EQUAL, UNEQUAL) and any(map(_holds_numpy, (*left, *right))):
-        return Unusable(Refusal("it is bool or numpy.bool", "wrap it in bool()"), result)
-    return result
+    return b.block(decide)
 
 
-def _holds_numpy(value: Value) -> bool:
-    if isinstance(value, Items):
-        return any(map(_holds_numpy, value.items))
-    return bool((number := number_of(value)) and number.numpy)
+def _has_items(b: Builder, iterable: Value, items: Sequence[Value]) -> ir.Operand:
+    count = Slot(b, ZERO)
+
+    def differs(item: Value) -> ir.Operand:
+        position = count.count()
+
+        def decide(done: ir.Block) -> Value:
+            def settle(expected: Value) -> None:
+                b.leave(done, b.negation(_matches(b, item, expected)))
+
+            for at, expected in enumerate(items):
+                b.fork(holds(b, EQUAL, position, constant(at)), partial(settle, expected))
+            return TRUE
+
+        return truth(b, b.block(decide))
+
+    size = constant(len(items))
+    mismatch = exists(b, iterable, differs)
+    return truth(b, b.fork(mismatch, lambda: FALSE, lambda: holds(b, EQUAL, count.get(), size)))
 
 
+@by_case
 def _matches(b: Builder, left: Value, right: Value) -> ir.Operand:
     """``left is right or left == right``, which is how containers compare their items."""
     numbers = [number_of(value) for value in (left, right) if not isinstance(value, ir.Constant)]
@@ -189,18 +214,20 @@ def _matches(b: Builder, left: Value, right: Value) -> ir.Operand:
         b.insist("py::is_either_a_number", convert(b, left, FLOAT), convert(b, right, FLOAT))
     elif any(isinstance(v, ir.Constant) and v.value != v.value for v in (left, right)):
         b.give_up()
-    return truth(b, relate(b, EQUAL, left, right))
+    return holds(b, EQUAL, left, right)
 
 
+@by_case
 def _identical(b: Builder, left: Value, right: Value) -> ir.Operand:
     kinds = type_of(left), type_of(right)
     if kinds == (BOOL, BOOL):
-        return truth(b, relate(b, EQUAL, left, right))
+        return holds(b, EQUAL, left, right)
     if NONE in kinds or BOOL in kinds:
         return constant(kinds[0] == kinds[1])
     raise Refusal("`is` is supported only with None, True and False", "compare with ==")
 
 
+@by_case
 def contains(b: Builder, container: Value, item: Value) -> ir.Operand:
     if isinstance(container, ir.Operand) and isinstance(item, ir.Operand):
         if container.type == item.type and item.type in (STR, BYTES):
@@ -209,13 +236,16 @@ def contains(b: Builder, container: Value, item: Value) -> ir.Operand:
         if (container.type, item.type) in ((RANGE, INT), (STR_SET, STR)):
             b.scan(item)
             return b.call("py::contains", BOOL, container, item)
-    if type_of(container) in (STR, BYTES, STR_SET):
+    if type_of(container) in (STR, STR_SET):
         raise unsupported("`in`", item, container)
+    if type_of(container) == BYTES:
+        b.insist("py::is_byte", item := as_index(b, item))
     if isinstance(container, Items) and container.kind is set:
         container, item = Items(tuple, container.items), as_key(b, item)
     return exists(b, container, lambda candidate: _matches(b, item, candidate))
 
 
+@by_case
 def as_key(b: Builder, value: Value) -> Value:
     """What a set goes by: hashes are those of Python's own numbers."""
     if isinstance(value, Items) and value.kind is tuple:

@@ -12,9 +12,17 @@ from typing import Any
 
 from dask_gpumr.compiler import ir, subscripts, syntax
 from dask_gpumr.compiler.arithmetic import OPERATORS, binary, unary
+from dask_gpumr.compiler.cases import split
 from dask_gpumr.compiler.comparison import as_key, compare, truth
 from dask_gpumr.compiler.diagnostics import Refusal, Source
-from dask_gpumr.compiler.iteration import Consumer, Slot, check_iterable, each, iterator, listed
+from dask_gpumr.compiler.iteration import (
+    Consumer,
+    check_iterable,
+    each,
+    iterator,
+    known_length,
+    listed,
+)
 from dask_gpumr.compiler.scopes import LEAKED, Scope
 from dask_gpumr.compiler.values import (
     NOTHING,
@@ -22,7 +30,6 @@ from dask_gpumr.compiler.values import (
     Invocation,
     Items,
     Keywords,
-    Unusable,
     Value,
     constant,
     unsupported,
@@ -104,8 +111,8 @@ class Expressions(ABC):
                 return b.negation(self.condition(operand))
             case ast.UnaryOp(sign, operand):
                 return unary(b, _UNARY[type(sign)], self.value(operand))
-            case ast.BoolOp():
-                return self._boolean(node)
+            case ast.BoolOp(connective, operands):
+                return self._short_circuit(connective, [partial(self.value, x) for x in operands])
             case ast.Compare(left, ops, comparators):
                 return self._chain(self.value(left), ops, comparators)
             case ast.IfExp() | ast.Call():
@@ -128,15 +135,16 @@ class Expressions(ABC):
                 return
             if not isinstance(target, ast.Tuple | ast.List):
                 raise Refusal("only names can be assigned to")
-            parts = target.elts
-            stars = [at for at, part in enumerate(parts) if isinstance(part, ast.Starred)]
-            if stars:
-                after = len(parts) - stars[0] - 1
-                items = subscripts.unpack_around(self.b, usable(value), stars[0], after)
-            else:
-                items = subscripts.unpack(self.b, usable(value), len(parts))
-            for part, item in zip(parts, items, strict=True):
-                self.assign(part.value if isinstance(part, ast.Starred) else part, item)
+            split(self.b, usable(value), partial(self._unpack, target.elts))
+
+    def _unpack(self, targets: Sequence[ast.expr], value: Value) -> None:
+        stars = [at for at, target in enumerate(targets) if isinstance(target, ast.Starred)]
+        if stars:
+            items = subscripts.unpack_around(self.b, value, stars[0], len(targets) - stars[0] - 1)
+        else:
+            items = subscripts.unpack(self.b, value, len(targets))
+        for target, item in zip(targets, items, strict=True):
+            self.assign(target.value if isinstance(target, ast.Starred) else target, item)
 
     def _values(self, nodes: Sequence[ast.expr]) -> tuple[Value, ...]:
         values: list[Value] = []
@@ -169,32 +177,13 @@ class Expressions(ABC):
         goes_on = test if isinstance(op, ast.And) else self.b.negation(test)
         return self.b.fork(goes_on, lambda: self._short_circuit(op, operands[1:]), lambda: value)
 
-    def _boolean(self, node: ast.BoolOp) -> Value:
-        """``and`` or ``or``. If its operands differ in type, it can still serve as a condition."""
-        known = Slot(self.b, NOTHING)
-
-        def operand(part: ast.expr) -> Value:
-            value = self.evaluate(part)
-            known.set(truth(self.b, value))
-            return value
-
-        result = self._short_circuit(node.op, [partial(operand, part) for part in node.values])
-        return Unusable(result.refusal, known.operand) if isinstance(result, Unusable) else result
-
     def _chain(self, left: Value, ops: Sequence[ast.cmpop], rest: Sequence[ast.expr]) -> Value:
         right = self.value(rest[0])
         result = compare(self.b, ops[0], left, right)
         if len(ops) == 1:
             return result
-        known = Slot(self.b, truth(self.b, result))
-
-        def further() -> Value:
-            value = self._chain(right, ops[1:], rest[1:])
-            known.set(truth(self.b, value))
-            return value
-
-        result = self.b.fork(known.operand, further, lambda: result)
-        return Unusable(result.refusal, known.operand) if isinstance(result, Unusable) else result
+        further = partial(self._chain, right, ops[1:], rest[1:])
+        return self.b.fork(truth(self.b, result), further, lambda: result)
 
     def _comprehension(self, node: syntax.Comprehension) -> Value:
         outermost = self.value(node.generators[0].iter)
@@ -207,7 +196,9 @@ class Expressions(ABC):
             scope = self.scope.comprehension(syntax.target_names(node), leaked)
             type(self)(self.source, scope)._loops(node, 0, outermost, body)
 
-        return (listed if isinstance(node, ast.ListComp) else iterator)(self.b, loop)
+        is_one_to_one = len(node.generators) == 1 and not node.generators[0].ifs
+        length = known_length(outermost) if is_one_to_one else None
+        return (listed if isinstance(node, ast.ListComp) else iterator)(self.b, loop, length)
 
     def _loops(
         self, node: syntax.Comprehension, level: int, iterable: Value, body: Consumer

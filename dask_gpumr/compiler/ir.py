@@ -30,6 +30,8 @@ class Argument:
 
     type: Type
     index: int
+    #: The value itself, for the few places where types depend on it.
+    literal: Constant | None = None
 
 
 @dataclass(frozen=True, eq=False)

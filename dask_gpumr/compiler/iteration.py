@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.builder import Builder
+from dask_gpumr.compiler.cases import by_case
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.numeric_types import ArrayOf, Element, Row, Structured, stored_type
 from dask_gpumr.compiler.types import BOOL, BYTES, INT, RANGE, STR, ListView, Type
@@ -50,7 +51,10 @@ class Slot:
     def count(self) -> ir.Operand:
         """Add one, to a count that no budget lets overflow. Gives the count before."""
         before = self.operand
-        self.set(self._b.call("py::successor", INT, before))
+        if isinstance(before, ir.Constant):
+            self.set(constant(before.value + 1))
+        else:
+            self.set(self._b.call("py::successor", INT, before))
         return before
 
 
@@ -80,6 +84,17 @@ def known_items(b: Builder, value: Value) -> tuple[Value, ...] | None:
     return None
 
 
+def known_length(value: Value) -> int | None:
+    if isinstance(value, Items):
+        return None if value.kind is set else len(value.items)
+    if isinstance(value, Stream):
+        return value.length
+    kind = type_of(value)
+    if isinstance(kind, Structured):
+        return len(kind.dtype.names or ())
+    return kind.length if isinstance(kind, ArrayOf) else None
+
+
 def read_field(b: Builder, record: ir.Operand, name: str) -> ir.Operand:
     assert isinstance(record.type, Structured)
     fields = dict(record.type.dtype.fields or {})
@@ -98,6 +113,7 @@ def read_field(b: Builder, record: ir.Operand, name: str) -> ir.Operand:
     return b.call(f"py::{function}<{stored.cpp}>", stored.loaded, record, constant(offset))
 
 
+@by_case
 def each(b: Builder, iterable: Value, body: Consumer) -> None:
     """Lower a loop. ``body`` lowers what is done with an item, and may be called many times."""
     if isinstance(iterable, Stream):
@@ -147,20 +163,21 @@ def _each_of_stream(b: Builder, stream: Stream, body: Consumer) -> None:
         stream.evaluation.body.clear()
 
 
-def iterator(b: Builder, loop: Callable[[Consumer], None]) -> Stream:
+def iterator(b: Builder, loop: Callable[[Consumer], None], length: int | None = None) -> Stream:
     """A new iterator. It is in the builder's state for as long as it is sure to be unused."""
-    stream = Stream(loop)
+    stream = Stream(loop, length=length)
     b.state[stream] = NOTHING
     return stream
 
 
+@by_case
 def check_iterable(b: Builder, value: Value) -> None:
     """``iter(value)``, which Python calls when it makes an iterator that it may never use."""
-    if not (isinstance(value, Stream | Items) or item_type(value) or known_items(b, value)):
+    if not (isinstance(value, Stream | Items) or item_type(value) or known_length(value)):
         raise unsupported("iteration", value)
 
 
-def listed(b: Builder, loop: Callable[[Consumer], None]) -> Stream:
+def listed(b: Builder, loop: Callable[[Consumer], None], length: int | None = None) -> Stream:
     """A list that is not stored: its items are computed again at each use, from the values that
     variables have now. They are also computed here and dropped, in case that raises."""
     frozen, before, evaluation = b.freeze(), dict(b.state), ir.Block()
@@ -177,7 +194,7 @@ def listed(b: Builder, loop: Callable[[Consumer], None]) -> Stream:
         with b.reading(frozen) as outer:
             loop(resume)
 
-    return Stream(again, evaluation)
+    return Stream(again, evaluation, length)
 
 
 def _check_storable(item: Value) -> None:

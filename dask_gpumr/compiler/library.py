@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from dask_gpumr.compiler.builder import Builder
+from dask_gpumr.compiler.cases import by_case
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.values import Function, Invocation, Value
 
@@ -54,6 +55,6 @@ def lookup(b: Builder, function: Any, *bound: Value) -> Function:
             _signature(entry).bind(b, *bound, *call.positional, **call.keywords)
         except TypeError as error:
             raise Refusal(f"this call of {function.__name__}() is not supported: {error}") from None
-        return call.then(entry(b, *bound, *call.positional, **call.keywords))
+        return call.then(by_case(entry)(b, *bound, *call.positional, **call.keywords))
 
     return Function(invoke)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from dask_gpumr.compiler import ir
-from dask_gpumr.compiler.arithmetic import ADD, as_index, binary, convert, number_of
+from dask_gpumr.compiler.arithmetic import ADD, MULTIPLY, as_index, binary, convert, number_of
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.comparison import EQUAL, GREATER, LESS, Relation, exists, relate, truth
+from dask_gpumr.compiler.cases import by_case
+from dask_gpumr.compiler.comparison import EQUAL, GREATER, LESS, Relation, exists, holds, truth
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import (
     Consumer,
@@ -20,13 +23,13 @@ from dask_gpumr.compiler.iteration import (
     item_type,
     iterator,
     known_items,
+    known_length,
     listed,
 )
 from dask_gpumr.compiler.library import Entry, implements
-from dask_gpumr.compiler.merging import holder
 from dask_gpumr.compiler.numeric_types import INEXACT
-from dask_gpumr.compiler.subscripts import index, is_list, length, spread
-from dask_gpumr.compiler.types import BOOL, FLOAT, NONE, RANGE, Scalar
+from dask_gpumr.compiler.subscripts import index, length, spread
+from dask_gpumr.compiler.types import BOOL, FLOAT, INT, NONE, RANGE, RUNNING_SUM, Type
 from dask_gpumr.compiler.values import (
     FALSE,
     NOTHING,
@@ -37,17 +40,19 @@ from dask_gpumr.compiler.values import (
     Function,
     Items,
     Stream,
-    Unusable,
     Value,
     describe,
+    is_list,
     type_of,
     unsupported,
     usable,
 )
 
-# A sum in progress. The second type remembers that one of its terms was inexact.
-_COMPENSATED_SUM = Scalar(float, "py::CompensatedSum")
-_INEXACT_SUM = Scalar(object, "py::CompensatedSum")
+# For each type of result, the type of a sum in progress.
+_SUMS: dict[Type | None, Type] = {
+    FLOAT: RUNNING_SUM,
+    INEXACT: replace(RUNNING_SUM, python=object),
+}
 
 implements(len)(lambda b, value, /: length(b, value))
 
@@ -69,7 +74,7 @@ def _list(b: Builder, iterable: Value, /) -> Value:
         return iterable
     if (items := known_items(b, iterable)) is not None:
         return Items(list, items)
-    return listed(b, lambda body: each(b, iterable, body))
+    return listed(b, lambda body: each(b, iterable, body), known_length(iterable))
 
 
 @implements(enumerate)
@@ -81,14 +86,13 @@ def _enumerate(b: Builder, /, iterable: Value, start: Value = ZERO) -> Value:
         count = Slot(b, ZERO)
 
         def number(item: Value) -> None:
-            position = count.count()
-            body(
-                Items(tuple, (position if first is ZERO else binary(b, ADD, first, position), item))
-            )
+            counted = count.count()
+            position = counted if first is ZERO else binary(b, ADD, first, counted)
+            body(Items(tuple, (position, item)))
 
         each(b, iterable, number)
 
-    return iterator(b, loop)
+    return iterator(b, loop, known_length(iterable))
 
 
 @implements(map)
@@ -96,11 +100,15 @@ def _map(b: Builder, function: Value, iterable: Value, /) -> Value:
     if not isinstance(function, Function):
         raise unsupported("a call", function)
     check_iterable(b, iterable)
-    return iterator(b, lambda body: each(b, iterable, lambda item: body(function(item))))
+
+    def loop(body: Consumer) -> None:
+        each(b, iterable, lambda item: body(function(item)))
+
+    return iterator(b, loop, known_length(iterable))
 
 
 @implements(zip)
-def _zip(b: Builder, first: Value, /, *others: Value, strict: Value = FALSE) -> Value:
+def zipped(b: Builder, first: Value, /, *others: Value, strict: Value = FALSE) -> Value:
     for iterable in (first, *others):
         check_iterable(b, iterable)
     if any(isinstance(other, Stream) and not other.is_list for other in others):
@@ -120,7 +128,8 @@ def _zip(b: Builder, first: Value, /, *others: Value, strict: Value = FALSE) -> 
     def run(body: Consumer) -> None:
         b.block(lambda done: loop(body, done))
 
-    return iterator(b, run)
+    lengths = [known_length(iterable) for iterable in (first, *others)]
+    return iterator(b, run, None if None in lengths else min(n or 0 for n in lengths))
 
 
 #: Gives the next item, or calls its argument, which must divert control, if there is none.
@@ -143,7 +152,7 @@ def _follower(b: Builder, sequence: Value) -> Follower:
 
     def look_up(stop: Callable[[], None]) -> Value:
         position = count.count()
-        b.fork(truth(b, relate(b, EQUAL, position, size)), stop)
+        b.fork(holds(b, EQUAL, position, size), stop)
         return index(b, sequence, position)
 
     return look_up
@@ -167,63 +176,47 @@ def _all(b: Builder, iterable: Value, /) -> Value:
     return b.negation(exists(b, iterable, lambda item: b.negation(truth(b, item))))
 
 
-def _fold(
-    b: Builder,
-    iterable: Value,
-    start: Callable[[Value], Value],
-    step: Callable[[Value, Value], Value],
-) -> tuple[ir.Operand, Value]:
-    """Gives whether there was an item, and if so the result."""
-    seen, result = Slot(b, FALSE), Slot(b, UNSET)
-
-    def take(item: Value) -> None:
-        result.set(
-            b.fork(seen.operand, lambda: step(usable(result.get()), item), lambda: start(item))
-        )
-        seen.set(TRUE)
-
-    each(b, iterable, take)
-    return seen.operand, usable(result.get())
-
-
-def _or_default(b: Builder, seen: ir.Operand, result: Value, default: Value | None) -> Value:
-    """With no items the result is the default. If that has another type, CPython supplies it."""
-    if default is not None and not isinstance(holder([result, default]), Unusable):
-        return b.fork(seen, lambda: result, lambda: default)
-    b.require(seen)
-    return result
-
-
 @implements(sum)
 def _sum(b: Builder, iterable: Value, /, start: Value = ZERO) -> Value:
     if not number_of(start) or type_of(start) == BOOL:
         raise unsupported("sum()", start)
     add = partial(_add_compensated, b) if sys.version_info >= (3, 12) else partial(binary, b, ADD)
-    seen, total = _fold(b, iterable, partial(add, start), add)
-    if isinstance(total, ir.Operand) and total.type in (_COMPENSATED_SUM, _INEXACT_SUM):
-        kind = FLOAT if total.type == _COMPENSATED_SUM else INEXACT
-        total = convert(b, b.call("py::finish_sum", INEXACT, total), kind)
-    return _or_default(b, seen, total, start)
+    total = Slot(b, start)
+    each(b, iterable, lambda item: total.set(add(usable(total.get()), item)))
+    return _finish_sum(b, usable(total.get()))
 
 
+@by_case
 def _add_compensated(b: Builder, total: Value, item: Value) -> Value:
-    """One step of sum() from Python 3.12 on, which compensates while it adds plain floats."""
-    kinds = {type_of(total), type_of(item)}
-    is_running = not kinds.isdisjoint({_COMPENSATED_SUM, _INEXACT_SUM})
-    if type_of(item) not in (FLOAT, INEXACT):
-        if is_running or type_of(total) in (FLOAT, INEXACT):
-            raise Refusal("sum() mixes floats with other numbers", "convert each with float()")
-        return binary(b, ADD, total, item)
-    kind = _COMPENSATED_SUM if kinds.isdisjoint({INEXACT, _INEXACT_SUM}) else _INEXACT_SUM
-    if not is_running and type_of(total) not in (FLOAT, INEXACT):
-        total = binary(b, ADD, total, item)
-        if type_of(total) not in (FLOAT, INEXACT):
-            return total
-        return b.call("py::start_sum", kind, convert(b, total, INEXACT))
-    if not is_running:
-        total = b.call("py::start_sum", kind, convert(b, total, INEXACT))
-    assert isinstance(total, ir.Operand)
-    return b.call("py::add_to_sum", kind, total, convert(b, item, INEXACT))
+    """One step of sum() from Python 3.12 on, which compensates once its total is a plain float."""
+    total = _start_sum(b, total)
+    if isinstance(total, ir.Operand) and total.type in _SUMS.values():
+        if type_of(item) in _SUMS:
+            kind = _SUMS[INEXACT] if type_of(item) == INEXACT else total.type
+            return b.call("py::add_to_sum", kind, total, convert(b, item, INEXACT))
+        if type_of(item) in (BOOL, INT):
+            return b.attempt("py::add_exactly", total.type, total, convert(b, item, FLOAT))
+    return _start_sum(b, binary(b, ADD, _finish_sum(b, total), item))
+
+
+def _start_sum(b: Builder, total: Value) -> Value:
+    running = _SUMS.get(type_of(total))
+    return b.call("py::start_sum", running, convert(b, total, INEXACT)) if running else total
+
+
+@by_case
+def _finish_sum(b: Builder, total: Value) -> Value:
+    for kind, running in _SUMS.items():
+        if kind and isinstance(total, ir.Operand) and total.type == running:
+            return convert(b, b.call("py::finish_sum", INEXACT, total), kind)
+    return total
+
+
+@implements(math.prod)
+def _product(b: Builder, iterable: Value, /, *, start: Value = ONE) -> Value:
+    product = Slot(b, start)
+    each(b, iterable, lambda item: product.set(binary(b, MULTIPLY, usable(product.get()), item)))
+    return product.get()
 
 
 def _extreme(relation: Relation) -> Entry:
@@ -240,17 +233,23 @@ def _extreme(relation: Relation) -> Entry:
         if not isinstance(key, Function) and type_of(key) != NONE:
             raise Refusal(f"a key of type {describe(key)} is not supported", "use a lambda")
 
-        def keyed(item: Value) -> Items:
-            return Items(tuple, (key(item) if isinstance(key, Function) else item, item))
+        seen, best, score = Slot(b, FALSE), Slot(b, UNSET), Slot(b, UNSET)
 
-        def better(best: Value, item: Value) -> Value:
-            assert isinstance(best, Items)
-            other = keyed(item)
-            wins = truth(b, relate(b, relation, other.items[0], best.items[0]))
-            return b.fork(wins, lambda: other, lambda: best)
+        def take(item: Value) -> None:
+            rival = key(item) if isinstance(key, Function) else item
 
-        seen, best = _fold(b, Items(tuple, (first, *rest)) if rest else first, keyed, better)
-        return _or_default(b, seen, best.items[1] if isinstance(best, Items) else best, default)
+            def beats() -> Value:
+                return holds(b, relation, rival, usable(score.get()))
+
+            def keep() -> None:
+                best.set(item)
+                score.set(rival)
+
+            b.fork(truth(b, b.fork(seen.operand, beats, lambda: TRUE)), keep)
+            seen.set(TRUE)
+
+        each(b, Items(tuple, (first, *rest)) if rest else first, take)
+        return usable(b.fork(seen.operand, best.get, lambda: default or b.give_up()))
 
     return entry
 

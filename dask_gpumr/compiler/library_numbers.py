@@ -1,10 +1,10 @@
-"""Conversions, rounding, ``operator`` and ``math``."""
+"""Conversions, rounding and ``operator``."""
 
 from __future__ import annotations
 
 import contextlib
-import math
 import operator
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,10 +27,9 @@ from dask_gpumr.compiler.arithmetic import (
     unary,
 )
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.comparison import truth
-from dask_gpumr.compiler.diagnostics import Refusal
+from dask_gpumr.compiler.comparison import LESS, holds, truth
 from dask_gpumr.compiler.library import Entry, implements
-from dask_gpumr.compiler.numeric_types import INEXACT, NUMPY_BOOL
+from dask_gpumr.compiler.numeric_types import NUMPY_BOOL
 from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, STR
 from dask_gpumr.compiler.values import (
     FALSE,
@@ -88,13 +87,30 @@ def _round(b: Builder, /, number: Value, ndigits: Value = NOTHING) -> Value:
     is_float = kind.dtype.kind == "f"
     if type_of(ndigits) == NONE and kind != NUMPY_BOOL:
         return round_with(b, "py::round_to_int", INT, number) if is_float else _int(b, number)
+    if kind == NUMPY_BOOL:
+        raise unsupported("round()", number)
+    digits = as_index(b, ndigits)
     if kind.numpy:
-        raise Refusal(
-            f"NumPy rounds a {kind} in its own way", "round float(x) or int(x), as Python does"
-        )
+        return _round_as_numpy(b, number, digits)
     if is_float:
-        return round_with(b, "py::round_to", FLOAT, number, as_index(b, ndigits))
-    return b.attempt("py::round_to", INT, convert(b, number, INT), as_index(b, ndigits))
+        return round_with(b, "py::round_to", FLOAT, number, digits)
+    return b.attempt("py::round_to", INT, convert(b, number, INT), digits)
+
+
+def _round_as_numpy(b: Builder, number: Value, digits: ir.Operand) -> Value:
+    """NumPy scales, rounds to a whole number and scales back, all in the number's own type."""
+    kind = replace(numeric(number)[1], inexact=False)
+    is_coarse = holds(b, LESS, digits, ZERO)
+    if kind.dtype.kind != "f":
+        b.require(b.negation(is_coarse))
+        return number
+    scale = b.attempt("py::decimal_scale", FLOAT, digits)
+
+    def through(there: Operator, back: Operator) -> Value:
+        whole = round_with(b, "py::round_to_whole", FLOAT, binary(b, there, number, scale))
+        return binary(b, back, convert(b, whole, kind), scale)
+
+    return b.fork(is_coarse, lambda: through(DIVIDE, MULTIPLY), lambda: through(MULTIPLY, DIVIDE))
 
 
 @implements(divmod)
@@ -108,108 +124,12 @@ def _operator(op: Operator) -> Entry:
 
 for _op in OPERATORS.values():
     implements(_op.python)(_operator(_op))
-implements(pow)(_operator(POWER))
 
 
-def _transcendental(b: Builder, name: str, *operands: Value) -> Value:
-    return b.attempt(f"py::math_{name}", INEXACT, *(convert(b, x, INEXACT) for x in operands))
-
-
-def _of_one(name: str) -> Entry:
-    return lambda b, x, /: _transcendental(b, name, x)
-
-
-for _name in (
-    *("acos", "acosh", "asin", "asinh", "atan", "atanh", "cbrt", "cos", "cosh", "erf", "exp"),
-    *("exp2", "expm1", "log10", "log1p", "log2", "sin", "sinh", "tan", "tanh"),
-):
-    implements(getattr(math, _name))(_of_one(_name))
-
-
-@implements(math.hypot)
-def _hypot(b: Builder, x: Value, y: Value, /) -> Value:
-    return _transcendental(b, "hypot", x, y)
-
-
-@implements(math.atan2)
-def _atan2(b: Builder, y: Value, x: Value, /) -> Value:
-    return _transcendental(b, "atan2", y, x)
-
-
-@implements(math.log)
-def _log(b: Builder, x: Value, base: Value | None = None, /) -> Value:
-    natural = _transcendental(b, "log", x)
-    return binary(b, DIVIDE, natural, _transcendental(b, "log", base)) if base else natural
-
-
-@implements(math.pow)
-def _pow(b: Builder, x: Value, y: Value, /) -> Value:
-    return binary(b, POWER, convert(b, x, INEXACT), as_float(b, y))
-
-
-@implements(math.sqrt)
-def _sqrt(b: Builder, x: Value, /) -> Value:
-    x = as_float(b, x)
-    return b.attempt("py::math_sqrt", x.type, x)
-
-
-@implements(math.fabs)
-def _fabs(b: Builder, x: Value, /) -> Value:
-    return _abs(b, as_float(b, x))
-
-
-@implements(math.degrees)
-def _degrees(b: Builder, x: Value, /) -> Value:
-    return binary(b, MULTIPLY, as_float(b, x), constant(180 / math.pi))
-
-
-@implements(math.radians)
-def _radians(b: Builder, x: Value, /) -> Value:
-    return binary(b, MULTIPLY, as_float(b, x), constant(math.pi / 180))
-
-
-def _rounding(name: str) -> Entry:
-    def entry(b: Builder, x: Value, /) -> Value:
-        if type_of(x) in (BOOL, INT):
-            return convert(b, x, INT)
-        kind = numeric(x)[1]
-        if name == "trunc" and kind.numpy and kind.dtype != "f8":  # It has no __trunc__.
-            raise unsupported("math.trunc()", x)
-        return round_with(b, f"py::math_{name}", INT, x)
-
-    return entry
-
-
-def _of_exact_floats(name: str) -> Entry:
-    def entry(b: Builder, x: Value, y: Value, /) -> Value:
-        operands = [as_float(b, x), as_float(b, y)]
-        if any(operand.type != FLOAT for operand in operands):
-            raise Refusal(
-                f"math.{name}() does not take the result of a power or of math.exp() and its like"
-            )
-        return b.attempt(f"py::math_{name}", FLOAT, *operands)
-
-    return entry
-
-
-def _test(function: str) -> Entry:
-    return lambda b, x, /: b.call(function, BOOL, convert(b, x, FLOAT))
-
-
-for _name in ("floor", "ceil", "trunc"):
-    implements(getattr(math, _name))(_rounding(_name))
-implements(math.copysign)(_of_exact_floats("copysign"))
-implements(math.fmod)(_of_exact_floats("fmod"))
-implements(math.isnan)(_test("py::is_nan"))
-implements(math.isinf)(_test("py::is_infinite"))
-implements(math.isfinite)(_test("py::is_finite"))
-
-
-@implements(math.gcd)
-def _gcd(b: Builder, x: Value, y: Value, /) -> Value:
-    return b.attempt("py::math_gcd", INT, as_index(b, x), as_index(b, y))
-
-
-@implements(math.isqrt)
-def _isqrt(b: Builder, x: Value, /) -> Value:
-    return b.attempt("py::math_isqrt", INT, as_index(b, x))
+@implements(pow)
+def _pow(b: Builder, /, base: Value, exp: Value, mod: Value = NOTHING) -> Value:
+    if type_of(mod) == NONE:
+        return binary(b, POWER, base, exp)
+    if not all(type_of(x) in (BOOL, INT) for x in (base, exp, mod)):
+        raise unsupported("pow()", base, exp, mod)
+    return b.attempt("py::modular_power", INT, *(as_index(b, x) for x in (base, exp, mod)))

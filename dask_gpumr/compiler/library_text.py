@@ -10,7 +10,7 @@ from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.comparison import exists
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.library import implements
-from dask_gpumr.compiler.subscripts import END, bound
+from dask_gpumr.compiler.subscripts import END, bound, sliced
 from dask_gpumr.compiler.types import BOOL, INT, NONE, STR, ListView
 from dask_gpumr.compiler.values import NOTHING, ZERO, Items, Value, constant, describe, type_of
 
@@ -75,10 +75,17 @@ def _find(
 
 
 def _affix_test(function: str) -> Callable[..., Value]:
-    def test(b: Builder, text: ir.Operand, affix: Value, /) -> Value:
+    def test(
+        b: Builder, text: ir.Operand, affix: Value, start: Value = NOTHING, end: Value = NOTHING, /
+    ) -> Value:
+        is_whole = type_of(start) == type_of(end) == NONE
+        part = text if is_whole else _like(text, sliced(b, text, start, end))
+
         def matches(one: Value) -> ir.Operand:
             b.scan(_like(text, one))
-            return b.call(function, BOOL, text, _like(text, one))
+            if not is_whole:  # Whether an empty affix matches depends on the bounds.
+                b.insist("py::has_items", _like(text, one))
+            return b.call(function, BOOL, part, _like(text, one))
 
         is_tuple = isinstance(affix, Items) and affix.kind is tuple
         return exists(b, affix, matches) if is_tuple else matches(affix)

@@ -1,23 +1,42 @@
-"""Gives one type to the values that a variable has on the paths that meet at a point."""
+"""Finds a holder for the values that a variable has on the paths that meet at a point."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.numeric_types import as_number
-from dask_gpumr.compiler.types import Type
-from dask_gpumr.compiler.values import UNSET, Items, Unusable, Value, describe
+from dask_gpumr.compiler.types import BOOL, Type
+from dask_gpumr.compiler.values import (
+    FALSE,
+    TRUE,
+    UNSET,
+    Case,
+    Either,
+    Items,
+    Unusable,
+    Value,
+    describe,
+)
+
+# These stop a loop such as `t = t + (x,)` or `t = (t, x)` from adding types without end.
+_MOST_CASES = 5
+_DEEPEST_CASE = 3
 
 
 def checked(operand: ir.Operand) -> ir.Operand:
     """Literals fold with Python's own ints, so a large one is an error only if it must be held."""
-    large = isinstance(operand, ir.Constant) and type(operand.value) is int
-    if isinstance(operand, ir.Constant) and large and not -(2**63) <= operand.value < 2**63:
-        raise Refusal("an int beyond 64 bits is not supported", "use a smaller int, or a float")
+    value = operand.value if isinstance(operand, ir.Constant) else None
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise large_int()
     return operand
+
+
+def large_int() -> Refusal:
+    return Refusal("an int beyond 64 bits is not supported", "use a smaller int, or a float")
 
 
 def is_same(first: Value, second: Value) -> bool:
@@ -26,42 +45,95 @@ def is_same(first: Value, second: Value) -> bool:
     return first is second
 
 
+def cases_of(value: Value) -> tuple[Case, ...]:
+    if isinstance(value, Either):
+        return value.cases
+    is_preset = isinstance(value, ir.Constant | ir.Argument)
+    return () if value is UNSET else (Case(TRUE, value, is_preset),)
+
+
 def holder(values: Sequence[Value]) -> Value:
     """New variables that can hold any one of the values."""
-    values = [value for value in values if value is not UNSET]
-    first = values[0]
-    if unusable := [value for value in values if isinstance(value, Unusable)]:
+    alike: dict[Hashable, list[Case]] = defaultdict(list)
+    for case in (case for value in values for case in cases_of(value)):
+        alike[_form(case.value)].append(case)
+    held = [_holder_of_alike([case.value for case in cases]) for cases in alike.values()]
+    if unusable := [value for value in held if isinstance(value, Unusable)]:
         return Unusable(unusable[0].refusal)
-    operands = [value for value in values if isinstance(value, ir.Operand)]
-    containers = [value for value in values if isinstance(value, Items)]
-    if len(operands) == len(values):
-        if kind := _common_type({operand.type for operand in operands}):
-            return ir.Variable(kind)
-    elif len(containers) == len(values):
-        if len({(each.kind, len(each.items)) for each in containers}) == 1:
-            items = tuple(map(holder, zip(*(each.items for each in containers), strict=True)))
-            unusable = [item for item in items if isinstance(item, Unusable)]
-            return unusable[0] if unusable else Items(containers[0].kind, items)
-    elif all(value is first for value in values):
+    if len(held) <= 1:
+        return held[0] if held else UNSET
+    if len(held) > _MOST_CASES or not all(_is_data(value, _DEEPEST_CASE) for value in held):
+        return Unusable(several_types(held))
+    are_preset = (all(case.is_preset for case in cases) for cases in alike.values())
+    pairs = zip(held, are_preset, strict=True)
+    return Either(tuple(Case(ir.Variable(BOOL), *pair) for pair in pairs))
+
+
+def _form(value: Value) -> Hashable:
+    """Equal for values that can share a holder: those that Python would not tell apart by type."""
+    if isinstance(value, Items):
+        return value.kind, len(value.items)
+    if isinstance(value, ir.Operand):
+        number = as_number(value.type)
+        return replace(number, inexact=False) if number else value.type
+    return value
+
+
+def _holder_of_alike(values: Sequence[Value]) -> Value:
+    first = values[0]
+    if isinstance(first, ir.Operand):
+        return ir.Variable(_widest(values))
+    if not isinstance(first, Items):
         return first
-    return Unusable(_several_types(values))
+    columns = zip(*(value.items for value in values if isinstance(value, Items)), strict=True)
+    items = tuple(map(holder, columns))
+    return next((item for item in items if isinstance(item, Unusable)), Items(first.kind, items))
+
+
+def _widest(values: Sequence[Value]) -> Type:
+    """Operands of one form differ at most in being inexact."""
+    kinds = (value.type for value in values if isinstance(value, ir.Operand))
+    return max(kinds, key=lambda kind: bool((number := as_number(kind)) and number.inexact))
+
+
+def _is_data(value: Value, depth: int) -> bool:
+    if isinstance(value, Items):
+        return depth > 0 and all(_is_data(item, depth - 1) for item in value.items)
+    if isinstance(value, Either):
+        return all(_is_data(case.value, depth) for case in value.cases)
+    return isinstance(value, ir.Operand)
 
 
 def fits(target: Value, value: Value) -> bool:
     """Whether a holder can hold this value too."""
     if value is UNSET or value is target or isinstance(target, Unusable):
         return True
+    if isinstance(target, Either):
+        places = {_form(place.value): place for place in target.cases}
+        return all(
+            (place := places.get(_form(case.value)))
+            and fits(place.value, case.value)
+            and (case.is_preset or not place.is_preset)
+            for case in cases_of(value)
+        )
+    if _form(target) != _form(value):
+        return False
     if isinstance(target, Items) and isinstance(value, Items):
-        alike = target.kind is value.kind and len(target.items) == len(value.items)
-        return alike and all(map(fits, target.items, value.items))
-    if isinstance(target, ir.Variable) and isinstance(value, ir.Operand):
-        return _common_type({target.type, value.type}) == target.type
-    return False
+        return all(map(fits, target.items, value.items))
+    return isinstance(target, ir.Variable) and _widest([target, value]) == target.type
 
 
 def copies(target: Value, value: Value) -> Iterator[ir.Statement]:
     """The statements that put a value in its holder."""
-    if isinstance(target, Items) and isinstance(value, Items):
+    if isinstance(target, Either):
+        given = {_form(case.value): case for case in cases_of(value)}
+        for place in target.cases:
+            case = given.get(_form(place.value), Case(FALSE, UNSET))
+            yield from copies(place.holds, case.holds)
+            yield from copies(place.value, case.value)
+    elif isinstance(value, Either):
+        yield from copies(target, value.cases[0].value)
+    elif isinstance(target, Items) and isinstance(value, Items):
         for pair in zip(target.items, value.items, strict=True):
             yield from copies(*pair)
     elif isinstance(target, ir.Variable) and isinstance(value, ir.Operand):
@@ -71,20 +143,10 @@ def copies(target: Value, value: Value) -> Iterator[ir.Statement]:
             yield ir.Call("py::convert", (value, target), None, fallible=False)
 
 
-def _common_type(kinds: set[Type]) -> Type | None:
-    """Types merge only if Python would not tell them apart."""
-    if len(kinds) == 1:
-        return kinds.pop()
-    numbers = map(as_number, kinds)
-    widened = {number and replace(number, inexact=True) for number in numbers}
-    return widened.pop() if len(widened) == 1 else None
-
-
-def _several_types(values: Sequence[Value]) -> Refusal:
+def several_types(values: Sequence[Value]) -> Refusal:
     names = sorted({describe(value) for value in values})
     if len(names) == 1:
         return Refusal(f"it is one {names[0]} or another, depending on the path taken")
-    advice = "give it one type on every path"
-    if names == ["float", "int"]:
-        advice += ", for example with 0.0 in place of 0"
-    return Refusal(f"it is {' or '.join(names)}, depending on the path taken", advice)
+    return Refusal(
+        f"it is {' or '.join(names)}, depending on the path taken", "give it one type on every path"
+    )

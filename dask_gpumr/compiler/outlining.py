@@ -13,7 +13,14 @@ from dask_gpumr.compiler.numeric_types import Number
 from dask_gpumr.compiler.types import BYTES, STR, ListView
 
 _MOST_INLINED = 24
-_BULKY = {"emit", "py::floor_divide", "py::modulo", "py::power", "py::round_to"}
+_BULKY = {
+    "emit",
+    "py::floor_divide",
+    "py::modular_power",
+    "py::modulo",
+    "py::power",
+    "py::round_to",
+}
 # Those that take text, and do not read it.
 _SLIGHT = {
     *("::make_tuple", "py::extend_budget", "py::has_items", "py::is_plain", "py::weight"),

@@ -10,15 +10,17 @@ from dask_gpumr.compiler.arguments import Array
 from dask_gpumr.compiler.arithmetic import as_item, convert, number_of
 from dask_gpumr.compiler.builder import Builder, Diverted
 from dask_gpumr.compiler.captured import Captured
+from dask_gpumr.compiler.cases import split
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import each
-from dask_gpumr.compiler.merging import checked
+from dask_gpumr.compiler.merging import checked, several_types
 from dask_gpumr.compiler.numeric_types import INEXACT, Stored
 from dask_gpumr.compiler.render import render
 from dask_gpumr.compiler.types import BYTES, FLOAT, INT, NONE, STR, TupleOf, Type
 from dask_gpumr.compiler.values import (
     NOTHING,
     PLAIN_TYPES,
+    Either,
     Function,
     Invocation,
     Items,
@@ -26,6 +28,7 @@ from dask_gpumr.compiler.values import (
     Value,
     constant,
     describe,
+    is_list,
     type_of,
     usable,
 )
@@ -149,6 +152,8 @@ def _texts(values: Sequence[Value]) -> Iterator[ir.Operand]:
 def _pack(b: Builder, value: Value, keep: bool = False) -> ir.Operand:
     """A value as engines take it. One that they ``keep`` must be the bytes that it points to."""
     value = usable(value)
+    if isinstance(value, Either):
+        return _pack_likeliest(b, value, keep)
     if isinstance(value, Items) and value.kind is tuple:
         items = [_pack(b, item, keep) for item in value.items]
         return b.call("::make_tuple", TupleOf(tuple(item.type for item in items)), *items)
@@ -165,6 +170,22 @@ def _pack(b: Builder, value: Value, keep: bool = False) -> ir.Operand:
     return value
 
 
+def _pack_likeliest(b: Builder, value: Either, keep: bool) -> ir.Operand:
+    """A column has one type, and no value may change its own. So CPython emits the others."""
+    kinds: list[Type] = []
+
+    def pack(case: Value) -> Value:
+        packed = _pack(b, case, keep)
+        kinds.append(packed.type)
+        if packed.type != kinds[0]:
+            raise several_types([each.value for each in value.cases])
+        return packed
+
+    result = split(b, value, pack)
+    assert isinstance(result, ir.Operand)
+    return result
+
+
 class _Emitter:
     def __init__(self, b: Builder) -> None:
         self._b = b
@@ -173,7 +194,9 @@ class _Emitter:
     def deliver(self, result: Value) -> Value:
         """Emit what a mapper returned."""
         result = usable(result)
-        if isinstance(result, Items) and result.kind is tuple and result.items:
+        if isinstance(result, Either):
+            split(self._b, result, self.deliver)
+        elif isinstance(result, Items) and result.kind is tuple and result.items:
             self._emit(result)
         elif isinstance(result, Items | Stream):
             each(self._b, result, self._emit)
@@ -183,10 +206,13 @@ class _Emitter:
 
     def _emit(self, pair: Value) -> None:
         b = self._b
+        if isinstance(pair, Either):
+            split(b, pair, self._emit)
+            return
         if isinstance(pair, Items):
             is_pair = pair.kind is not set and len(pair.items) == 2
         else:
-            is_pair = subscripts.is_list(pair)
+            is_pair = is_list(pair)
         if not is_pair:
             raise Refusal(f"{describe(pair)} is not a (key, value) pair", _PAIRS)
         key, value = (_pack(b, item) for item in subscripts.unpack(b, pair, 2))

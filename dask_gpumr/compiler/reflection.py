@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import types
 from collections import namedtuple
+from dataclasses import dataclass
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -20,6 +21,13 @@ _PASSIVE_DESCRIPTORS = (
     staticmethod,
     classmethod,
 )
+
+
+@dataclass(frozen=True)
+class Getter:
+    """What reading a property would call."""
+
+    method: MethodType
 
 
 def outer_variable(function: FunctionType, name: str) -> Any:
@@ -56,6 +64,8 @@ def attribute_of(owner: object, name: str) -> Any:
         return found
     if isinstance(found, FunctionType):
         return MethodType(found, owner)
+    if type(found) is property and isinstance(found.fget, FunctionType) and not is_own:
+        return Getter(MethodType(found.fget, owner))
     if not hasattr(type(found), "__get__"):
         return found
     if isinstance(found, _PASSIVE_DESCRIPTORS) and hasattr(owner, name):

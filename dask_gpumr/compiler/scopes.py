@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
+from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.diagnostics import Refusal
-from dask_gpumr.compiler.values import Unusable, Value
+from dask_gpumr.compiler.types import Scalar
+from dask_gpumr.compiler.values import Either, Unusable, Value, type_of
 
+
+class unassigned:
+    """Named for messages: "it is list or unassigned, depending on the path taken"."""
+
+
+_UNBOUND = ir.Variable(Scalar(unassigned, "None"))
 LEAKED = Unusable(
     Refusal("it is assigned with := inside a comprehension", "use another name outside it")
 )
@@ -46,9 +54,22 @@ class Scope:
         if name not in self.names:
             return self.read_outer(name)
         value = self.b.read((self, name))
-        if value is None:
+        if value is None or type_of(value) == _UNBOUND.type:
             raise Refusal("it may have no value here", "assign it before the branch or the loop")
-        return value
+        if not isinstance(value, Either):
+            return value
+        cases = []
+        for case in value.cases:
+            if type_of(case.value) == _UNBOUND.type:
+                self.b.require(self.b.negation(case.holds))
+            else:
+                cases.append(case)
+        return Either(tuple(cases)) if cases[1:] else cases[0].value
+
+    def expect(self, names: Iterable[str]) -> None:
+        """Let names that only some branches assign be read. On the others, that gives up."""
+        for name in names:
+            self.b.state.setdefault((self, name), _UNBOUND)
 
     def write(self, name: str, value: Value) -> None:
         self.b.state[self, name] = value

@@ -5,17 +5,27 @@ from __future__ import annotations
 import copy
 import dis
 import functools
+import itertools
 import os
 import sys
 import sysconfig
 from collections import ChainMap
 from collections.abc import Iterator
-from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinMethodType,
+    CellType,
+    CodeType,
+    FunctionType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
 
 _IMMUTABLE = {type(None), bool, int, float, complex, str, bytes, range, object}
+_SETTINGS = {bool, int, float, str, bytes, tuple, list, set, frozenset, dict, np.ndarray}
 _STDLIB = (os.path.join(sysconfig.get_path("stdlib"), ""), "<frozen ")
 
 
@@ -52,6 +62,7 @@ class Snapshot:
         # By id, as copy.deepcopy keeps it. The originals are held so that no id is reused.
         self._copies: dict[int, Any] = {}
         self._originals: list[object] = []
+        self._stand_ins: dict[tuple[int, str], SimpleNamespace | None] = {}
         #: The copies of functions.
         self.functions: list[FunctionType] = []
 
@@ -147,10 +158,24 @@ class Snapshot:
         for cell in fresh:
             if cell != CellType():  # Only an empty cell equals an empty cell.
                 self._copies[id(cell)].cell_contents = self.of(cell.cell_contents)
-        for name in _global_names(function.__code__):
+        for name, attribute in _global_reads(function.__code__):
             if name in original:
-                namespace[name] = self.of(original[name])
+                self._copy_global(namespace, name, original[name], attribute)
         return duplicate
+
+    def _copy_global(
+        self, namespace: dict[str, Any], name: str, item: Any, attribute: str | None
+    ) -> None:
+        """A module or class of the user's that serves only for its attributes gets a stand-in."""
+        key = id(namespace), name
+        found = getattr(item, attribute, None) if attribute and _is_users_namespace(item) else None
+        is_setting = type(found) in _SETTINGS
+        if not (attribute and (is_setting or callable(found))):
+            self._stand_ins[key] = None
+        stand_in = self._stand_ins.setdefault(key, SimpleNamespace())
+        namespace[name] = stand_in or self.of(item)
+        if stand_in and attribute:
+            setattr(stand_in, attribute, self.of(found) if is_setting else found)
 
 
 def _is_plain_instance(item: object) -> bool:
@@ -158,20 +183,28 @@ def _is_plain_instance(item: object) -> bool:
     special = {"__slots__", "__deepcopy__", "__getstate__", "__reduce__", "__reduce_ex__"}
     *classes, _ = type(item).__mro__
     return hasattr(item, "__dict__") and all(
-        _is_users_class(base) and special.isdisjoint(vars(base)) for base in classes
+        _is_users_namespace(base) and special.isdisjoint(vars(base)) for base in classes
     )
 
 
-def _is_users_class(kind: type) -> bool:
-    if kind.__module__ in sys.builtin_module_names:
+def _is_users_namespace(item: object) -> bool:
+    """Whether it is a module or a class of the user's."""
+    if not isinstance(item, type | ModuleType):
         return False
-    filename = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
+    module = item.__module__ if isinstance(item, type) else item.__name__
+    if module in sys.builtin_module_names:
+        return False
+    filename = getattr(sys.modules.get(module), "__file__", None) or ""
     return not _is_installed(filename) and not filename.startswith(_STDLIB)
 
 
 @functools.lru_cache(maxsize=512)
-def _global_names(code: CodeType) -> frozenset[str]:
-    steps = dis.get_instructions(code)
-    names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-    nested = (_global_names(item) for item in code.co_consts if isinstance(item, CodeType))
-    return frozenset(names.union(*nested))
+def _global_reads(code: CodeType) -> frozenset[tuple[str, str | None]]:
+    """Each use of a global: its name, and its attribute if that is all that is read."""
+    reads = {
+        (step.argval, after.argval if after.opname in ("LOAD_ATTR", "LOAD_METHOD") else None)
+        for step, after in itertools.pairwise(dis.get_instructions(code))
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")
+    }
+    nested = (_global_reads(item) for item in code.co_consts if isinstance(item, CodeType))
+    return frozenset(reads.union(*nested))

@@ -23,6 +23,7 @@ from dask_gpumr.compiler.diagnostics import Refusal, Source
 from dask_gpumr.compiler.syntax import Definition
 
 _MEANINGFUL = {*dis.hasconst, *dis.hasname, *dis.hascompare, dis.opmap["BINARY_OP"]}
+_NAME_FIELDS: dict[type, str] = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg"}
 # When cloudpickle loads a class in the process that defined it, it replaces the class's methods
 # with equal ones that name no file.
 _found: WeakKeyDictionary[CodeType, Source] = WeakKeyDictionary()
@@ -70,7 +71,8 @@ class _Module:
         except (SyntaxError, ValueError, RecursionError):
             self.definitions.clear()
 
-    def _index(self, node: ast.AST, top_level: bool) -> None:
+    def _index(self, node: ast.AST, top_level: bool, class_name: str = "") -> None:
+        _mangle(node, class_name)
         if isinstance(node, ast.Lambda):
             self.definitions["<lambda>", node.lineno].append(node)
         elif isinstance(node, ast.FunctionDef):
@@ -80,7 +82,17 @@ class _Module:
             self.imported.add(node.asname or node.name.partition(".")[0])
         top_level &= not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
         for child in ast.iter_child_nodes(node):
-            self._index(child, top_level)
+            if isinstance(node, ast.ClassDef) and child in node.body:
+                self._index(child, top_level, node.name)
+            else:
+                self._index(child, top_level, class_name)
+
+
+def _mangle(node: ast.AST, class_name: str) -> None:
+    """Spell out a private name, as Python does within a class: ``__x`` is ``_Class__x``."""
+    field, prefix = _NAME_FIELDS.get(type(node)), class_name.lstrip("_")
+    if field and prefix and (name := getattr(node, field))[:2] == "__" != name[-2:]:
+        setattr(node, field, f"_{prefix}{name}")
 
 
 _parse = functools.lru_cache(maxsize=32)(_Module)

@@ -12,8 +12,8 @@ from dask_gpumr.compiler.arithmetic import OPERATORS, binary
 from dask_gpumr.compiler.diagnostics import Refusal, Source
 from dask_gpumr.compiler.expressions import Expressions, Then
 from dask_gpumr.compiler.iteration import Consumer, each, iterator, listed
+from dask_gpumr.compiler.merging import cases_of
 from dask_gpumr.compiler.scopes import Scope, World
-from dask_gpumr.compiler.subscripts import is_list
 from dask_gpumr.compiler.values import (
     NOTHING,
     ONE,
@@ -22,6 +22,7 @@ from dask_gpumr.compiler.values import (
     Items,
     Keywords,
     Value,
+    is_list,
     unsupported,
 )
 
@@ -166,12 +167,13 @@ class Frame(Expressions):
                 self.assign(target, self.evaluate(source))
             case ast.AugAssign(ast.Name() as target, op, source) if type(op) in OPERATORS:
                 left, right = self.value(target), self.value(source)
-                if is_list(left):
+                if any(is_list(case.value) for case in cases_of(left)):
                     raise unsupported("a change in place", left)
                 self.assign(target, binary(b, OPERATORS[type(op)], left, right))
             case ast.If(test, body, otherwise):
-                branches = (partial(self._block, part) for part in (body, otherwise))
-                b.fork(self.condition(test), *branches)
+                condition = self.condition(test)
+                self.scope.expect(syntax.assigned_names(*body, *otherwise))
+                b.fork(condition, partial(self._block, body), partial(self._block, otherwise))
             case ast.For():
                 b.block(partial(self._for, node))
             case ast.While():

@@ -7,15 +7,19 @@ from functools import partial
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.arithmetic import ADD, as_index, binary
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.comparison import EQUAL, LESS, relate, truth
+from dask_gpumr.compiler.cases import by_case
+from dask_gpumr.compiler.comparison import EQUAL, LESS, holds
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import (
+    Consumer,
     Slot,
     advance,
     count_items,
     each,
     item_type,
     known_items,
+    known_length,
+    listed,
     read_field,
 )
 from dask_gpumr.compiler.numeric_types import ArrayOf, Row, Structured
@@ -28,6 +32,8 @@ from dask_gpumr.compiler.values import (
     Value,
     constant,
     describe,
+    is_list,
+    literal,
     type_of,
     unsupported,
     usable,
@@ -37,20 +43,11 @@ END = constant(2**63 - 1)
 _LONGEST_UNROLLED = 64
 
 
-def is_list(value: Value) -> bool:
-    if isinstance(value, Items):
-        return value.kind is list
-    return value.is_list if isinstance(value, Stream) else isinstance(type_of(value), ListView)
-
-
+@by_case
 def length(b: Builder, value: Value) -> ir.Operand:
-    kind = type_of(value)
-    if isinstance(value, Items) and value.kind is not set:
-        return constant(len(value.items))
-    if isinstance(kind, Structured):
-        return constant(len(kind.dtype.names or ()))
-    if isinstance(kind, ArrayOf) and kind.length is not None:
-        return constant(kind.length)
+    is_iterator = isinstance(value, Stream) and not value.is_list
+    if (size := known_length(value)) is not None and not is_iterator:
+        return constant(size)
     if isinstance(value, ir.Operand) and item_type(value):
         b.scan(value)
         return b.call("py::length", INT, value)
@@ -68,10 +65,11 @@ def shape(b: Builder, array: ir.Operand) -> Value:
     return Items(tuple, tuple(sizes))
 
 
+@by_case
 def index(b: Builder, container: Value, key: Value) -> Value:
     kind = type_of(container)
     if isinstance(container, ir.Operand) and isinstance(kind, Structured):
-        return _field(b, container, key)
+        return _field(b, container, literal(key))
     if isinstance(kind, ArrayOf) and isinstance(key, Items) and key.kind is tuple and key.items:
         for part in key.items:
             if not isinstance(type_of(container), ArrayOf) or isinstance(part, Items):
@@ -88,7 +86,7 @@ def index(b: Builder, container: Value, key: Value) -> Value:
         b.scan(container)
         return b.attempt("py::item_at", item, container, position)
     if isinstance(container, Items) and container.kind is not set:
-        position = as_index(b, key)
+        position = as_index(b, literal(key))
         if not isinstance(position, ir.Constant):
             return _search(b, container, position)
         if not -len(container.items) <= position.value < len(container.items):
@@ -103,7 +101,7 @@ def _field(b: Builder, record: ir.Operand, key: Value) -> Value:
     assert isinstance(record.type, Structured)
     names = record.type.dtype.names or ()
     if not isinstance(key, ir.Constant) or key.type not in (STR, INT):
-        raise Refusal("a field must be chosen by a literal", "write its name or number in place")
+        raise Refusal("the field depends on the record", "write its name or number in place")
     if key.type == INT and not -len(names) <= key.value < len(names):
         b.give_up()
     return read_field(b, record, names[key.value] if key.type == INT else key.value)
@@ -135,17 +133,13 @@ def _piece(b: Builder, pieces: ir.Operand, position: int) -> Value:
 
 def _search(b: Builder, container: Value, position: ir.Operand) -> Value:
     """Index by counting through the items."""
-    wanted = b.fork(
-        truth(b, relate(b, LESS, position, ZERO)),
-        lambda: binary(b, ADD, position, length(b, container)),
-        lambda: position,
-    )
+    wanted = _from_start(b, container, position)
 
     def search(done: ir.Block) -> None:
         count = Slot(b, ZERO)
 
         def test(item: Value) -> None:
-            b.fork(truth(b, relate(b, EQUAL, count.count(), wanted)), lambda: b.leave(done, item))
+            b.fork(holds(b, EQUAL, count.count(), wanted), lambda: b.leave(done, item))
 
         each(b, container, test)
         b.give_up()
@@ -153,42 +147,75 @@ def _search(b: Builder, container: Value, position: ir.Operand) -> Value:
     return usable(b.block(search))
 
 
+def _from_start(b: Builder, container: Value, position: ir.Operand) -> Value:
+    is_negative = holds(b, LESS, position, ZERO)
+    return b.fork(
+        is_negative, lambda: binary(b, ADD, position, length(b, container)), lambda: position
+    )
+
+
 def bound(b: Builder, value: Value, default: ir.Constant) -> ir.Operand:
     return default if type_of(value) == NONE else as_index(b, value)
 
 
+@by_case
 def sliced(b: Builder, container: Value, lower: Value, upper: Value) -> Value:
+    size = known_length(container)
+    if size is not None:
+        lower, upper = literal(lower), literal(upper)
     start, stop = bound(b, lower, ZERO), bound(b, upper, END)
-    if isinstance(container, Items) and container.kind is not set:
-        if not (isinstance(start, ir.Constant) and isinstance(stop, ir.Constant)):
-            raise Refusal(f"a slice of a {container.kind.__name__} needs literal bounds")
-        return Items(container.kind, container.items[start.value : stop.value])
+    taken = None
+    if isinstance(start, ir.Constant) and isinstance(stop, ir.Constant):
+        taken = slice(start.value, stop.value)
+    size = len(range(size)[taken]) if size is not None and taken else None
+    if isinstance(container, Items) and container.kind is not set and taken:
+        return Items(container.kind, container.items[taken])
+    if isinstance(container, Items | Stream) and is_list(container):
+        return _window(b, container, start, stop, size)
+    if isinstance(container, Items) and container.kind is tuple:
+        raise Refusal("the length of this slice is not known until it runs", "use a list")
     if not isinstance(container, ir.Operand) or not item_type(container) or container.type == RANGE:
         raise unsupported("slicing", container)
     kind = container.type
     if isinstance(kind, ListView):
         kind = ListView(f"py::Window<{kind.cpp}>", kind.item)
     elif isinstance(kind, ArrayOf):
-        size = None
-        if kind.length and isinstance(start, ir.Constant) and isinstance(stop, ir.Constant):
-            size = len(range(kind.length)[start.value : stop.value])
         kind = ArrayOf(kind.item, size)
     b.scan(container)
     return b.call("py::slice", kind, container, start, stop)
 
 
+def _window(
+    b: Builder, items: Value, start: ir.Operand, stop: ir.Operand, size: int | None
+) -> Value:
+    """Slice a list by counting through it."""
+    first, end = _from_start(b, items, start), _from_start(b, items, stop)
+
+    def loop(body: Consumer) -> None:
+        count = Slot(b, ZERO)
+
+        def take(item: Value, skip: ir.Block) -> None:
+            position = count.count()
+            b.fork(holds(b, LESS, position, first), lambda: b.leave(skip))
+            b.fork(b.negation(holds(b, LESS, position, end)), lambda: b.leave(skip))
+            body(item)
+
+        each(b, items, lambda item: b.block(partial(take, item)))
+
+    return listed(b, loop, size)
+
+
 def spread(b: Builder, value: Value) -> tuple[Value, ...]:
     """The items of something whose length is known, as ``*value`` needs them."""
-    kind = type_of(value)
-    if isinstance(kind, ArrayOf) and kind.length is not None and kind.length <= _LONGEST_UNROLLED:
-        return unpack(b, value, kind.length)
-    items = known_items(b, value)
-    if items is None:
+    size = known_length(value)
+    if size is None:
         raise Refusal(
             f"the length of this {describe(value)} is not known until it runs",
             "unpack it first, as in `a, b = ...`",
         )
-    return items
+    if size > _LONGEST_UNROLLED and not isinstance(value, Items):
+        raise Refusal(f"it has more than {_LONGEST_UNROLLED} items", "loop over it")
+    return unpack(b, value, size)
 
 
 def unpack(b: Builder, value: Value, count: int) -> tuple[Value, ...]:
@@ -214,11 +241,11 @@ def unpack(b: Builder, value: Value, count: int) -> tuple[Value, ...]:
     def store(item: Value) -> None:
         position = seen.count()
         for number, slot in enumerate(slots):
-            is_due = truth(b, relate(b, EQUAL, position, constant(number)))
+            is_due = holds(b, EQUAL, position, constant(number))
             b.fork(is_due, partial(slot.set, item))
 
     each(b, value, store)
-    b.require(truth(b, relate(b, EQUAL, seen.get(), constant(count))))
+    b.require(holds(b, EQUAL, seen.get(), constant(count)))
     if any(slot.get() is UNSET for slot in slots):
         b.give_up()
     return tuple(usable(slot.get()) for slot in slots)
@@ -226,11 +253,10 @@ def unpack(b: Builder, value: Value, count: int) -> tuple[Value, ...]:
 
 def unpack_around(b: Builder, value: Value, before: int, after: int) -> tuple[Value, ...]:
     """Unpack into targets of which one is starred."""
-    if isinstance(type_of(value), ListView):
+    if is_list(value) and known_length(value) is None:
         rest = sliced(b, value, constant(before), constant(-after) if after else END)
         if after:
-            too_few = relate(b, LESS, length(b, value), constant(before + after))
-            b.require(b.negation(truth(b, too_few)))
+            b.require(holds(b, LESS, constant(before + after - 1), length(b, value)))
         ends = [index(b, value, constant(at)) for at in (*range(before), *range(-after, 0))]
         return (*ends[:before], rest, *ends[before:])
     items = spread(b, value)

@@ -84,7 +84,7 @@ class Survey:
         source = self.sources[function.__code__]
         self._visit_value(tuple(reflection.defaults_of(function).values()))
         inner = (node for node in ast.walk(source.node) if node is not source.node)
-        bound = {name for node in inner for name in _bound_by(node)}
+        bound = {node.arg if isinstance(node, ast.arg) else syntax.bound_by(node) for node in inner}
         unshared = bound.union(function.__code__.co_freevars)
         known = dict(zip(syntax.parameters_of(source.node), [receiver], strict=False))
 
@@ -100,7 +100,7 @@ class Survey:
                         "it changes a captured object, which is a side effect", _SIDE_EFFECT
                     )
                 if not isinstance(owner, str | bytes | np.ndarray | np.generic):
-                    return reflection.attribute_of(owner, node.attr)
+                    return self._attribute(owner, node.attr)
             return _UNKNOWN
 
         for node in _evaluated(*syntax.body_of(source.node)):
@@ -110,6 +110,13 @@ class Survey:
                 self._visit_node(node, resolve)
             except Refusal as refusal:
                 raise source.place(refusal, node) from None
+
+    def _attribute(self, owner: object, name: str) -> Any:
+        found = reflection.attribute_of(owner, name)
+        if not isinstance(found, reflection.Getter):
+            return found
+        self.visit_callee(found.method)
+        return _UNKNOWN
 
     def _visit_node(self, node: ast.expr | ast.stmt, resolve: Callable[[ast.expr], Any]) -> None:
         if type(node) in _REFUSED_SYNTAX:
@@ -130,14 +137,6 @@ class Survey:
                 is_local = isinstance(owner, ast.Name) and (name == "append" or hasattr(math, name))
                 if not is_local:
                     raise Refusal(f"the method {name}() is not supported")
-
-
-def _bound_by(node: ast.AST) -> Iterator[str]:
-    match node:
-        case ast.Name(name, ast.Store()) | ast.arg(name) | ast.FunctionDef(name):
-            yield name
-        case ast.alias(name, alias):
-            yield alias or name
 
 
 def _evaluated(*nodes: ast.AST) -> Iterator[ast.expr | ast.stmt]:

@@ -22,15 +22,20 @@ def parameters_of(node: Definition) -> list[str]:
 
 
 def local_names(node: Definition) -> frozenset[str]:
-    names = set(parameters_of(node))
-    for child in _own_nodes(*body_of(node)):
-        if isinstance(child, ast.Name) and not isinstance(child.ctx, ast.Load):
-            names.add(child.id)
-        elif isinstance(child, ast.FunctionDef):
-            names.add(child.name)
-        elif isinstance(child, ast.alias):
-            names.add(child.asname or child.name)
-    return frozenset(names)
+    return frozenset((*parameters_of(node), *assigned_names(*body_of(node))))
+
+
+def assigned_names(*statements: ast.stmt) -> list[str]:
+    return [name for child in _own_nodes(*statements) if (name := bound_by(child))]
+
+
+def bound_by(node: ast.AST) -> str | None:
+    match node:
+        case ast.Name(name, ast.Store()) | ast.FunctionDef(name):
+            return name
+        case ast.alias(name, alias):
+            return alias or name
+    return None
 
 
 def is_generator(node: Definition) -> bool:

@@ -49,6 +49,7 @@ FLOAT = Scalar(float, "f64")
 STR = Scalar(str, "Str")
 BYTES = Scalar(bytes, "Bytes")
 RANGE = Scalar(range, "py::Range")
+RUNNING_SUM = Scalar(float, "py::CompensatedSum")
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any
 
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.diagnostics import Refusal
-from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, STR, Type
+from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, STR, ListView, Type
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,8 @@ class Stream:
     each: Callable[[Callable[[Value], object]], None]
     #: For a list: the code that evaluates its items at the point where Python builds it.
     evaluation: ir.Block | None = None
+    #: The number of items, if that is known before the code runs.
+    length: int | None = None
 
     @property
     def is_list(self) -> bool:
@@ -72,19 +74,32 @@ class Object:
 
 
 @dataclass(frozen=True, eq=False)
+class Case:
+    holds: ir.Operand
+    value: Value
+    #: Whether it stems from literals and captured values alone, as a starting value does.
+    is_preset: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Either:
+    """A value whose type depends on the path taken. Exactly one case holds. See ``cases.py``."""
+
+    cases: tuple[Case, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Unusable:
-    """A value that no one type describes. It is an error only to use it, or, if ``truth`` is
-    known, to use it other than as a condition."""
+    """A value that compiled code cannot hold. It is an error only to use it."""
 
     refusal: Refusal
-    truth: ir.Operand | None = None
 
 
 class Unset:
     """The contents of a slot before its first item. It merges with anything and is never read."""
 
 
-Value = ir.Operand | Items | Stream | Function | Keywords | Object | Unusable | Unset
+Value = ir.Operand | Items | Stream | Function | Keywords | Object | Either | Unusable | Unset
 
 PLAIN_TYPES: dict[type, Type] = {kind.python: kind for kind in (NONE, BOOL, INT, FLOAT, STR, BYTES)}
 
@@ -109,6 +124,17 @@ def type_of(value: Value) -> Type | None:
     return value.type if isinstance(value, ir.Operand) else None
 
 
+def literal(value: Value) -> Value:
+    """A captured number or string as a constant, at the price of new code for each new value."""
+    return value.literal if isinstance(value, ir.Argument) and value.literal else value
+
+
+def is_list(value: Value) -> bool:
+    if isinstance(value, Items):
+        return value.kind is list
+    return value.is_list if isinstance(value, Stream) else isinstance(type_of(value), ListView)
+
+
 def usable(value: Value) -> Value:
     if isinstance(value, Unusable):
         raise value.refusal
@@ -122,6 +148,8 @@ def describe(value: Value) -> str:
             return f"{kind.__name__}[{', '.join(map(describe, items))}]"
         case Stream():
             return "list" if value.is_list else "iterator"
+        case Either(cases):
+            return " or ".join(sorted(describe(case.value) for case in cases))
         case Function():
             return "function"
         case Keywords():

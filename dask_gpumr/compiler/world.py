@@ -14,13 +14,16 @@ import numpy as np
 
 from dask_gpumr.compiler import ir, library, reflection, subscripts
 from dask_gpumr.compiler.builder import Builder
+from dask_gpumr.compiler.cases import split
 from dask_gpumr.compiler.diagnostics import Refusal, Source
+from dask_gpumr.compiler.merging import large_int
 from dask_gpumr.compiler.numeric_types import ArrayOf, Number
 from dask_gpumr.compiler.snapshot import call_method
 from dask_gpumr.compiler.statements import function_of
 from dask_gpumr.compiler.types import BYTES, STR, Scalar
 from dask_gpumr.compiler.values import (
     NOTHING,
+    Either,
     Function,
     Invocation,
     Items,
@@ -49,9 +52,16 @@ class CapturedWorld:
         return Object(_IMPORTABLE[name])
 
     def attribute(self, owner: Value, name: str) -> Value:
+        if isinstance(owner, Either):
+            return split(self.b, owner, lambda case: self.attribute(case, name))
         kind = type_of(owner)
         if isinstance(owner, Object | Function) and owner.python is not None:
-            return self._member(owner.python, name, reflection.attribute_of)
+            member = self._member(owner.python, name, reflection.attribute_of)
+            if isinstance(member, Object) and isinstance(member.python, reflection.Getter):
+                if getter := self._callable(member.python.method):
+                    return getter()
+                raise Refusal(f"the property {name} is supported only on a captured name")
+            return member
         if isinstance(owner, ir.Operand) and isinstance(kind, ArrayOf) and name == "shape":
             return subscripts.shape(self.b, owner)
         python = kind.python if isinstance(kind, Scalar) and kind in (STR, BYTES) else None
@@ -153,5 +163,5 @@ def _not_held(item: object) -> Refusal:
             "use a plain array of bool, an integer type, float32 or float64",
         )
     if type(item) is int:
-        return Refusal("an int beyond 64 bits is not supported", "use a smaller int, or a float")
+        return large_int()
     return Refusal(f"this captured {type(item).__name__} is not supported")

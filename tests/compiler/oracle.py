@@ -17,7 +17,7 @@ import numpy as np
 from hypothesis import HealthCheck, Phase, given, settings
 
 import dask_gpumr as mr
-from dask_gpumr.compiler import comparison, iteration, library, subscripts, values
+from dask_gpumr.compiler import cases, comparison, iteration, library, values
 from dask_gpumr.compiler.arithmetic import as_item, convert, number_of
 from dask_gpumr.compiler.reflection import MOST_ITEMS
 from dask_gpumr.compiler.types import FLOAT, INT, STR
@@ -88,8 +88,10 @@ def _observe(b, functions, record):
 
         def report(value):
             kind = number_of(values.usable(value))
-            if subscripts.is_list(value) or isinstance(value, values.Items):
-                leaf("list" if subscripts.is_list(value) else "tuple")
+            if isinstance(value, values.Either):
+                cases.split(b, value, report)
+            elif values.is_list(value) or isinstance(value, values.Items):
+                leaf("list" if values.is_list(value) else "tuple")
                 iteration.each(b, value, report)
                 leaf("end")
             elif kind and kind.dtype.kind == "f":
@@ -104,9 +106,9 @@ def _observe(b, functions, record):
                     iteration.each(b, value, report)
 
         for index, function in enumerate(functions.items):
-            chosen = comparison.relate(b, comparison.EQUAL, case, values.constant(index))
+            chosen = comparison.holds(b, comparison.EQUAL, case, values.constant(index))
             call = values.Invocation(arguments, then=report)
-            b.fork(comparison.truth(b, chosen), partial(function.invoke, call))
+            b.fork(chosen, partial(function.invoke, call))
 
     return iteration.iterator(b, loop)
 
@@ -188,5 +190,5 @@ def _expected(function, row):
         with np.errstate(all="raise", under="ignore"):
             result = function(*row)
             return None if isinstance(result, complex) else list(_leaves(result))
-    except (ArithmeticError, AssertionError, LookupError, TypeError, ValueError):
+    except (ArithmeticError, AssertionError, LookupError, NameError, TypeError, ValueError):
         return None

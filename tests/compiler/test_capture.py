@@ -71,6 +71,26 @@ def test_partials_methods_and_callable_objects_are_frozen():
     assert [captured.name for captured in frozen] == ["Lookup", "Lookup", "get", "lambda"]
 
 
+def test_settings_in_a_class_or_a_module_are_frozen(tmp_path):
+    source = """
+class Limits:
+    low, words = 1, ["a"]
+class Point:
+    origin = 0
+def mapper(n):
+    return (Limits.low, Limits.words[0]), config.double(config.HIGH)
+def uses_the_class(n):
+    return Point.origin, isinstance(n, Point)
+"""
+    config = load(tmp_path / "config.py", "HIGH = 9\ndef double(n): return 2 * n\n")
+    module = define(source, config=config)
+    captured = capture(module["mapper"])
+    module["Limits"].low = module["Limits"].words[0] = config.HIGH = -1.0
+    assert cloudpickle.loads(cloudpickle.dumps(captured)).function(0) == ((1, "a"), 18)
+    assert compile_mapper(captured, INT).value == INT
+    assert capture(module["uses_the_class"]).function(module["Point"]()) == (0, True)
+
+
 def test_what_stays_by_reference():
     kept = (json, json.loads, Path, threading.Lock(), sys.stderr, object(), iter([]))
     assert all(a is b for a, b in zip(capture(lambda: kept).function(), kept, strict=True))

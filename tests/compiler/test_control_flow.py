@@ -89,7 +89,23 @@ def test_loops_and_branches():
         either = n and s
         return 1 if either else 0
 
-    functions = [search, collatz, rotate, rebound, reused_with_another_type, guarded, unpacked]
+    def without_else(s, n):
+        if n > 5:
+            size = "large"
+        elif n > 0:
+            size, n = "small", 0.5
+        return size, n
+
+    functions = [
+        without_else,
+        search,
+        collatz,
+        rotate,
+        rebound,
+        reused_with_another_type,
+        guarded,
+        unpacked,
+    ]
     check([*functions, parsed, subscripts, mixed_condition], lines(1))
 
 
@@ -115,6 +131,27 @@ def test_builtins_over_iterables():
         "(*(1, 2), n) + (s,)",
     ]
     check(lambdas("s, n", expressions), lines(2))
+
+
+def test_lists_that_are_computed():
+    def trigrams(s, n):
+        words = [word.strip("-") for word in s.split()]
+        return list(zip(words, words[1:], words[2:], strict=False))
+
+    def starred(s, n):
+        first, *middle, last = [int(word) for word in s.split()]
+        return first, middle, last
+
+    expressions = [
+        "[int(w) for w in s.split()][n - 3 : n]",
+        "[w for w in s.split() if w != 'x'][-2:][:-1]",
+        "[1, n, 3][n:]",
+        "(s.split() == [], s.split()[:2] != ['1', s[:1]], [1.0] == [len(w) for w in s.split()])",
+        "tuple(a + b for a, b in zip((n, 0.5, 1), (1, n), strict=False))",
+        "(*map(abs, (n, -0.5)), *[x for _, x in enumerate((s, n))][1:])",
+        "((s, n, 0.5)[column], (s, n, 0.5)[:column])",
+    ]
+    check([trigrams, starred, *lambdas("s, n", expressions, column=1)], lines(5))
 
 
 def test_lists_are_eager_and_generators_lazy():
@@ -203,7 +240,11 @@ class Threshold:
     unit = 10
 
     def __init__(self, least):
-        self.least = least
+        self.__least = least
+
+    @property
+    def least(self):
+        return self.__least
 
     def __call__(self, n):
         return self.excess(n) > 0

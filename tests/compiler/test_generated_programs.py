@@ -8,7 +8,7 @@ from tests.compiler.oracle import check, define
 
 pytestmark = pytest.mark.usefixtures("compiled_engine")
 
-VARIABLES = {"int": "ijk", "float": "xy", "str": "st"}
+VARIABLES = {"int": "ijk", "float": "xy", "str": "st", "mixed": "mn"}
 #: For each kind of expression, its forms. A field names the kind that fills it.
 FORMS = {
     "int": [
@@ -20,6 +20,11 @@ FORMS = {
     "float": [
         *("({float} + {int})", "({float} * 0.3 - {float})", "({int} / 7)", "({float} % 2.5)"),
         *("max({float}, {float})", "({float} if {test} else {float})", "abs({float})"),
+    ],
+    "mixed": [
+        *("({mixed} + {mixed})", "({mixed} * {int})", "max({mixed}, {int})", "({mixed} // 2)"),
+        *("({mixed} if {test} else {float})", "({mixed} or 0.5)", "sum(({mixed}, {mixed}))"),
+        "(half({int}) or {mixed})",
     ],
     "str": [
         *("{str}.strip()", "{str}.lower()", "{str}[{int} % 3:]", "{str}[:{int}]", "{words}[0]"),
@@ -38,12 +43,14 @@ FORMS = {
         *("{int} < {int}", "{float} >= {int}", "{str} == {str}", "{str} in {str}", "{int} % 2"),
         *("({test} and {test})", "({test} or {test})", "(not {test})", "{int} <= {int} < {float}"),
         *("({int}, {str}) < ({int}, {str})", "any(len(w) > {pure} for w in s.split())"),
+        *("{mixed} < {mixed}", "half({int}) is None"),
     ],
     "pure": ["i", "j", "(i - j)", "(6 // j)", "2"],
 }
 LEAVES = {
     "int": [*"ijkij", "1", "3", "-2"],
     "float": [*"xy", "0.5"],
+    "mixed": [*"mnmnix", "0"],
     "str": [*"stst", "'a'", "'É b'"],
     "words": ["s.split()", "t.split('a')"],
     "test": ["i", "s", "j > 2"],
@@ -55,15 +62,20 @@ def clamp(n, low=-5, high=5):
         return low
     return high if n > high else n
 
+def half(n):
+    if n % 3:
+        return n / 2 if n % 2 else n // 2
+
 def pieces(text, size):
     while text:
         yield text[:size % 4 + 1]
         text = text[size % 4 + 1:]
 
 def digest(results):
-    whole, real, most = 0, 0.0, ""
+    whole, real, most = 0, 0, ""
     for i, x, s in results:
-        whole, real, most = (whole * 31 + i + len(s)) % 1_000_003, real / 2 + x, max(s, most[1:])
+        whole, real, most = (whole * 31 + i + len(s)) % 1_000_003, x - real, max(s, most[1:])
+        whole += x * 0 + 2**53 + 1 > 2**53  # Only if x is an int.
     return whole, real, most
 """
 
@@ -96,7 +108,8 @@ class Writer:
         elif form == "swap":
             yield draw.choice(["i, j, k = j, k, i", "s, t = t, s", "x, y = y, x + 1", "j += 1"])
         elif form == "yield":
-            yield f"yield {expression('int')}, {expression('float')}, {expression('str')}"
+            real = expression(draw.choice(["float", "mixed"]))
+            yield f"yield {expression('int')}, {real}, {expression('str')}"
         elif form == "exit":
             yield f"if {expression('test')}:"
             yield f"    {draw.choice(['break', 'continue'] * in_loop + ['return'])}"
@@ -132,7 +145,8 @@ class Writer:
     def program(self, name):
         while True:
             body = "\n".join(self.block(2, False))
-            source = f"def {name}(i, j, k, x, y, s, t):\n{body}\n    yield i + j + k, x - y, s\n"
+            source = f"def {name}(i, j, k, x, y, s, t, m=0, n=0.5):\n{body}\n"
+            source += "    yield i + j + k, x - y, s\n    yield i, m - n, t\n"
             try:
                 compile(source, "", "exec")
             except SyntaxError:  # A walrus cannot stand everywhere.

@@ -71,6 +71,31 @@ def test_ints_with_floats():
     check(lambdas("x, y", ARITHMETIC + swapped + COMPARISONS), inputs)
 
 
+def test_functions_of_ints():
+    expressions = ["math.lcm(x, y)", "math.gcd(x, y, 12)", "math.lcm()", "math.comb(x % 70, y)"]
+    expressions += [
+        "math.factorial(x % 30 - 2)",
+        "pow(x, y % 99, 10**9 + 7)",
+        "pow(x, 3, y % 9 - 4)",
+    ]
+    expressions += ["math.prod((x, y, 0.5))", "math.prod(range(1, x % 25), start=y % 3)"]
+    inputs = [*product(EDGE_INTS, EDGE_INTS), *product(range(-2, 70, 3), range(-1, 40, 3))]
+    check(lambdas("x, y", expressions), inputs, most_given_up=0.1)
+
+
+def test_functions_of_several_floats():
+    exact = ["math.fsum((x, 1e16, y, -1e16, 3))", "math.fsum([x])", "math.isclose(x, y)"]
+    exact += ["math.isclose(x, x + y / 1e9)", "math.isclose(x, y, rel_tol=0.1, abs_tol=y)"]
+    close = ["math.hypot(x, y, 1)", "math.hypot(x)", "math.dist((x, y, 2), [y, 1, x])"]
+    close += ["math.dist((x,), (x, y))", "math.copysign(abs(x) ** 0.5, math.sin(y))"]
+    draw = random.Random(5)
+    inputs = [(draw.uniform(-9, 9), draw.uniform(-9, 9)) for _ in range(200)]
+    inputs += product(EDGE_FLOATS, EDGE_FLOATS)
+    is_edge = lambda x, y: x in EDGE_FLOATS  # noqa: E731
+    check(lambdas("x, y", exact), inputs, gives_up=is_edge)
+    check(lambdas("x, y", close), inputs, ulps=4, gives_up=is_edge)
+
+
 def test_round_to_digits():
     draw = random.Random(1)
     numbers = [draw.randrange(-(10**6), 10**6) / draw.choice([2, 8, 200, 2000]) for _ in range(900)]

@@ -65,6 +65,15 @@ def test_promotion():
     check(lambdas("i, u, n, big, f, d", expressions), tuple(arrays), most_given_up=0.3)
 
 
+def test_rounding_and_bools():
+    draw = np.random.default_rng(6)
+    values = np.append(draw.integers(-9999, 9999, 300) / 200, [np.inf, np.nan, -0.0, 3e38, 2.675])
+    expressions = ["round(f, n)", "round(d, n)", "round(d ** 2, 1)", "round(n, 1)", "round(f, 12)"]
+    expressions += ["(f > 0) + (n > 0)", "(f > 0) * True"]
+    arrays = values.astype("f4"), values, draw.integers(-2, 5, len(values))
+    check(lambdas("f, d, n", expressions), arrays, most_given_up=0.05)
+
+
 def test_float_powers():
     values = np.random.default_rng(4).normal(0, 9, 200)
     expressions = [
@@ -99,6 +108,7 @@ def test_rows_and_captured_arrays():
     expressions += ["max(row)", "grid[i][0]", "grid[1, i]", "grid.shape", "[sum(r) for r in grid]"]
     expressions += ["weights[i]", "len(weights)", "i in weights", "centres[i, 1]", "tuple(row[1:])"]
     expressions += ["min(range(len(centres)), key=lambda k: abs(centres[k][0] - row[0]))"]
+    expressions += ["tuple(x * 2 for x in row)", "round(sum(row) / len(row), 2)"]
     functions = lambdas("row, grid, i", expressions, centres=centres, weights=weights)
     rows, grids = draw.normal(4, 3, (99, 3)).astype("f4"), draw.integers(-9, 9, (99, 2, 2), "i2")
     check([*functions, nearest, unpacked], (rows, grids, draw.integers(-8, 8, 99)))
@@ -120,7 +130,7 @@ def test_structured_records(align):
         return flag, x, n, u, v, red, blue
 
     expressions = ["r['x']", "r['n'] * 2", "r[0]", "r[-2]['v']", "len(r)", "r['rgb'][2]", "r[5]"]
-    check([*lambdas("r", expressions), unpacked], (records,))
+    check([*lambdas("r", [*expressions, "r[name]"], name="x"), unpacked], (records,))
 
 
 def test_emitted_scalars_are_items():

@@ -33,6 +33,7 @@ def test_a_mapper_that_uses_every_header(cache_dir):
             if word.strip(".,") not in stop and line.find(word) % 2:
                 x = float(word.split(";")[-1]) + int(word[:2]) / at
                 total = sum(float(w * row["x"]) for w in weights[at])
+                total += math.fsum((x, pow(at, 5, 7))) * math.dist((x, 1), (round(row["x"], 1), 2))
                 yield word, round(math.log(x) ** 1.5, 2) + total // math.atan2(x, 2)
 
     record = TupleOf((STR, numpy_type(np.dtype([("flag", "?"), ("x", "f4")]), ())))

@@ -76,9 +76,12 @@ def test_problems_known_without_types(body, message):
         ("return [s, 1]", "not a .* pair"),
         ("yield s, 1\nyield s, 0.5", r":3: .*tuple\[str, float\], and an earlier one"),
         ("return s, s.split()", r"of type list\[str\] is not supported"),
-        ("if s:\n    n = 1\nreturn s, n", "`n`: it may have no value here"),
+        ("if s:\n    a = [c for c in s]\nreturn s, len(a)", "list or unassigned"),
+        ("return s, len(s) if s else float(s)", "float or int, depending on the path"),
         ("for w in s:\n    pass\nreturn w, 1", "`w`: it may have no value here"),
-        ("n = 0\nfor w in s:\n    n += 0.5\nreturn s, n", "float or int.*0.0 in place of 0"),
+        ("t = ()\nfor w in s:\n    t += (w,)\nreturn s, len(t)", "depending on the path"),
+        ("t = 0\nfor w in s:\n    t = (t, t)\nreturn s, t[0]", "depending on the path"),
+        ("n = s or 0\nreturn s, n + 1", "`.` is not supported for str and int"),
         ("return s, len(s) and s", "int or str"),
         ("g = (c for c in s)\nreturn any(g), any(g)", "used already"),
         ("g = (c for c in s)\nfor w in s:\n    yield w, any(g)", "used already"),
@@ -114,5 +117,5 @@ def test_the_examples_in_the_docs():
     module = define(examples)
     compile_mapper(capture(module["stations"]), STR)
     with pytest.raises(NotCompilable) as caught:
-        compile_mapper(capture(module["totals"]), STR)
+        compile_mapper(capture(module["labels"]), STR)
     assert str(caught.value).partition(": ")[2] in page

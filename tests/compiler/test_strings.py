@@ -47,9 +47,14 @@ def test_str():
 
 
 def test_bytes():
-    expressions = [text.replace("';", "b';") for text in SPLITS[:7] + SEARCHES]
+    expressions = [text.replace("';", "b';") for text in [*SPLITS[:7], *SEARCHES, "i * 12 in s"]]
     pairs = [(s.encode(), t.encode()) for s, t in texts(2, 200)]
     check(lambdas("s, t, i, j", expressions), with_bounds(pairs))
+
+
+def test_affixes_within_bounds():
+    functions = lambdas("s, t, i, j", ["s.startswith(t, i)", "s.endswith((t, 'a'), i, j)"])
+    check(functions, with_bounds(texts(7, 400)), gives_up=lambda s, t, i, j: not t)
 
 
 def test_lowered_and_uppered_views():
