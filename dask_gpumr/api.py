@@ -69,7 +69,6 @@ def map_reduce(
         raise ValueError(f"split_out must be a positive whole number, not {split_out!r}")
     cache_dir = dask.config.get("gpumr.cache-dir", None)
 
-    source = as_input(collection)
     job = Job(
         mapper=capture(mapper),
         reducer=None if reducer is None else reducers.resolve(reducer),
@@ -77,6 +76,7 @@ def map_reduce(
         strict=strict,
         cache_dir=Path(cache_dir).expanduser().absolute() if cache_dir else None,
     )
+    source = as_input(collection, job)
     notices.expect(job)
     notices.Notice(job.id, job.objection(source.record_type)).deliver(stacklevel=2)
     return Result(*plan(job, source, sort, split_out and operator.index(split_out)), job, source)

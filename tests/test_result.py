@@ -5,7 +5,6 @@ import weakref
 
 import dask
 import dask.bag as db
-import dask.threaded
 import numpy as np
 import pytest
 from dask.callbacks import Callback
@@ -14,6 +13,7 @@ from hypothesis import strategies as st
 
 import dask_gpumr as mr
 from dask_gpumr.columns import pairs as pairs_module
+from dask_gpumr.graph import scheduler
 from tests.reference import check, typed
 
 PAIRS = [(f"key number {n % 40:03}", n % 7) for n in range(300)]
@@ -156,7 +156,7 @@ def test_stats_share_the_results_tasks(engine):
     assert result.persist().stats().compute()["engines"] == {engine}
 
 
-def test_later_steps_stay_on_threads():
+def test_later_steps_keep_the_scheduler():
     result = job()
     later = [
         result.map(len).sum().apply(abs),
@@ -167,7 +167,7 @@ def test_later_steps_stay_on_threads():
         result.take(1, compute=False),
         result.groupby(len),
     ]
-    assert {step.__dask_scheduler__ for step in later} == {dask.threaded.get}
+    assert all(step.__dask_scheduler__ is scheduler.get for step in later)
 
 
 def test_a_result_can_be_pickled():

@@ -69,7 +69,7 @@ def holds_nan(values: Collection[Any]) -> bool:
     """Whether any of ``values`` is NaN, or a tuple with NaN somewhere in it."""
     classes = set(map(type, values))
     if classes == {float}:
-        return any(map(math.isnan, values))
+        return math.isnan(sum(values)) and any(map(math.isnan, values))  # The sum is quicker.
     if any(issubclass(kind, float) for kind in classes) and any(map(is_nan, values)):
         return True
     return any(issubclass(kind, tuple) for kind in classes) and holds_nan(_fields(values))

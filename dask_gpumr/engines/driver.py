@@ -151,7 +151,7 @@ def _map_compiled(
 
 def _map_in_python(job: Job, chunk: Chunk, on_objects: Callable[[list[Pair]], None]) -> Report:
     count = 0
-    for pairs, records in replay.batches(job.mapper.function, chunk, job.reducer is not None):
+    for pairs, records in replay.batches(job.mapper.function, chunk, job.reducer):
         count += records
         on_objects(pairs)
     return Report(records=count, replayed=count, engines={"python"})

@@ -15,7 +15,8 @@ from dask_gpumr.reducers import Reducer
 from dask_gpumr.sources.base import Chunk
 
 Pair = tuple[Any, Any]
-Groups = dict[Any, list[Any]]
+#: Each key's list of values or states. For a reducer that adds integers, it may be their sum.
+Groups = dict[Any, Any]
 States = dict[Any, Any]
 
 BATCH = 1 << 16  # Records whose pairs are held as objects at one time.
@@ -53,21 +54,24 @@ def map_records(
 
 
 def batches(
-    mapper: Callable[[Any], Any], chunk: Chunk, are_grouped: bool
+    mapper: Callable[[Any], Any], chunk: Chunk, reducer: Reducer | None
 ) -> Iterator[tuple[Any, int]]:
-    """A chunk's pairs as lists or as Groups of bounded size, each with its number of records."""
+    """A chunk's pairs in bounded lists, or Groups for a reducer, with the number of records."""
     records = chunk.records()
     for first in records:
         rest = chain([first], records)
-        if are_grouped:
-            yield _group_records(mapper, rest, chunk.place)
+        if reducer:
+            yield _group_records(mapper, reducer, rest, chunk.place)
         else:
             pairs, ends = map_records(mapper, islice(rest, BATCH), chunk.place)
             yield pairs, len(ends)
 
 
 def _group_records(
-    mapper: Callable[[Any], Any], records: Iterable[tuple[int, Any]], place: Callable[[int], str]
+    mapper: Callable[[Any], Any],
+    reducer: Reducer,
+    records: Iterable[tuple[int, Any]],
+    place: Callable[[int], str],
 ) -> tuple[Groups, int]:
     """The pairs of the next marked records by key, and how many records those are.
 
@@ -75,7 +79,9 @@ def _group_records(
     and looks closely at a key only when it is new.
     """
     groups: Groups = {}
-    find = groups.get
+    lists: list[list[Any]] = []
+    find, adds = groups.get, reducer.adds_integers
+    counts = adds and not reducer.reads_values
     count, next_look = 0, 1
     for mark, record in records:
         count += 1
@@ -86,24 +92,30 @@ def _group_records(
             for pair in pairs:
                 try:
                     key, value = pair if type(pair) is tuple else _as_pair(pair)
-                    values = find(key)
-                except (TypeError, ValueError):
-                    values = None
-                if values is not None:
-                    values.append(value)
-                elif type(pair) is tuple and len(pair) == 2 and type(key) in PLAIN_KEYS:
-                    groups[key] = [value]
-                else:
+                    held = find(key)
+                except (TypeError, ValueError):  # Found again below, with a message.
+                    key, held = NotImplemented, None
+                if held is None and type(key) not in PLAIN_KEYS:
                     key, value = _as_pair(pair)
-                    groups.setdefault(plain_key(key), []).append(value)
+                    held = find(key := plain_key(key))
+                if type(held) is list:
+                    held.append(value)
+                elif counts:
+                    groups[key] = (held or 0) + 1
+                elif adds and type(value) is int:
+                    groups[key] = (held or 0) + value
+                else:
+                    groups[key] = [value] if held is None else [held, value]
+                    lists.append(groups[key])
         except Exception as error:
             _fail(error, "mapper", f"mapping the record {describe(record)}, {place(mark)}")
         if count == next_look:
-            if sum(map(len, groups.values())) > _GROUPED_VALUES:
+            if sum(map(len, lists)) > _GROUPED_VALUES:
                 break
             next_look *= 2
-    if not are_plain([*chain.from_iterable(groups.values())]):
-        groups = {key: [*map(plain_value, values)] for key, values in groups.items()}
+    if not are_plain([*chain.from_iterable(lists)]):
+        for values in lists:
+            values[:] = map(plain_value, values)
     return groups, count
 
 
@@ -154,19 +166,40 @@ def check(reducer: Reducer, groups: Mapping[Any, list[Any]], are_values: bool) -
             reducer.check([reducer.start([item]) for item in sample] if are_values else sample)
 
 
-def start(reducer: Reducer, groups: Mapping[Any, list[Any]]) -> States:
+def start(reducer: Reducer, groups: Groups) -> States:
     check(reducer, groups, are_values=True)
-    return _for_each_key(lambda key, values: reducer.start(values), groups)
+    return _reduced(reducer.start, groups)
 
 
 def merge(reducer: Reducer, states: Iterable[Pair]) -> States:
-    groups = group(states)
+    groups = _added(states) if reducer.adds_integers else group(states)
     check(reducer, groups, are_values=False)
-    return _for_each_key(lambda key, s: reducer.merge(s) if len(s) > 1 else s[0], groups)
+    return _reduced(lambda parts: reducer.merge(parts) if len(parts) > 1 else parts[0], groups)
+
+
+def _added(states: Iterable[Pair]) -> Groups:
+    """A list for each of a million keys would keep the garbage collector busy."""
+    groups: Groups = {}
+    for key, state in states:
+        held = groups.get(key)
+        if type(held) is list:
+            held.append(state)
+        elif type(state) is int:
+            groups[key] = (held or 0) + state
+        else:
+            groups[key] = [state] if held is None else [held, state]
+    return groups
+
+
+def _reduced(step: Callable[[list[Any]], Any], groups: Groups) -> States:
+    if list not in map(type, groups.values()):
+        return groups
+    return _for_each_key(lambda key, held: step(held) if type(held) is list else held, groups)
 
 
 def finish(reducer: Reducer, states: States) -> list[Pair]:
-    return list(_for_each_key(reducer.finish, states).items())
+    is_done = reducer.adds_integers and {int}.issuperset(map(type, states.values()))
+    return list((states if is_done else _for_each_key(reducer.finish, states)).items())
 
 
 def size_of(states: States) -> int:

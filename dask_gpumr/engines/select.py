@@ -6,6 +6,7 @@ import functools
 import glob
 import os
 import threading
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from dask_gpumr.engines.cuda.device import CudaDevice, SharedGpu
 from dask_gpumr.engines.device import Device
 
 ENGINES = ("auto", "cuda", "cpu", "python")
+#: The engine that replaces any other in a helper process, which must leave the GPU alone.
+stand_in: ContextVar[str | None] = ContextVar("stand_in", default=None)
 _opening = threading.Lock()
 
 
@@ -29,7 +32,7 @@ class Choice(NamedTuple):
 
 def choose(engine: str, cache_dir: Path) -> Choice:
     with _opening:
-        return _choose(engine, cache_dir, os.getpid())
+        return _choose(stand_in.get() or engine, cache_dir, os.getpid())
 
 
 @functools.cache

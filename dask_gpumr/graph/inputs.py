@@ -14,12 +14,14 @@ from dask.bag import Bag
 from dask.system import CPU_COUNT
 
 from dask_gpumr.compiler.types import STR, Type
+from dask_gpumr.engines.job import Job
 from dask_gpumr.graph.read_text import text_files
 from dask_gpumr.sources import arrays, items, text
 from dask_gpumr.sources.arrays import ArraySource
 from dask_gpumr.sources.items import ItemSource
 
 _SMALLEST_SHARE = 1 << 22
+_SMALLEST_PYTHON_SHARE = 1 << 16
 _LARGEST_SHARE = 1 << 28
 
 
@@ -42,9 +44,16 @@ def share(size: int) -> int:
     return max(_SMALLEST_SHARE, -(-size // (CPU_COUNT * max(rounds, 1))))
 
 
-def as_input(collection: Any) -> Input:
+def _share_for(job: Job, record: Type | str | None, size: int) -> int:
+    """In CPython, even a small input may be worth all cores."""
+    if job.engine == "python" or "mapper" in job.problems(record):
+        return min(share(size), max(_SMALLEST_PYTHON_SHARE, -(-size // CPU_COUNT)))
+    return share(size)
+
+
+def as_input(collection: Any, job: Job) -> Input:
     if isinstance(collection, Bag):
-        return _bag(collection)
+        return _bag(collection, job)
     members = collection if isinstance(collection, tuple) else (collection,)
     if not members or not all(map(_is_array, members)):
         raise TypeError(
@@ -60,17 +69,17 @@ def as_input(collection: Any) -> Input:
         )
     if len(lengths) > 1:
         raise ValueError(f"the arrays must have one length, not {[len(m) for m in members]}")
-    return _arrays(members, isinstance(collection, tuple))
+    return _arrays(members, isinstance(collection, tuple), job)
 
 
 def _is_array(item: Any) -> bool:
     return isinstance(item, np.ndarray | da.Array) or arrays.is_on_gpu(item)
 
 
-def _bag(bag: Bag) -> Input:
+def _bag(bag: Bag, job: Job) -> Input:
     files = text_files(bag)
     if files:
-        sources = text.divide(files, share(sum(map(text.weight, files))))
+        sources = text.divide(files, _share_for(job, STR, sum(map(text.weight, files))))
         return Input(sources, STR, f"the lines of {len(files):,} file(s), read as bytes")
     keys = bag.__dask_keys__()
     first = bag.dask[bag.name, 0] if bag.name.startswith("from_sequence") else None
@@ -79,7 +88,9 @@ def _bag(bag: Bag) -> Input:
     return Input(tasks, known, "the items of a Bag", [bag])
 
 
-def _arrays(members: Sequence[Any], is_tuple: bool) -> Input:
+def _arrays(members: Sequence[Any], is_tuple: bool, job: Job) -> Input:
+    is_known = not any(math.isnan(size) for member in members for size in member.shape[1:])
+    known = arrays.record_type([*map(_sample, members)], is_tuple) if is_known else None
     lazy = [member for member in members if isinstance(member, da.Array)]
     if lazy:
         lengths = max((member.chunks[0] for member in lazy), key=len)
@@ -88,7 +99,7 @@ def _arrays(members: Sequence[Any], is_tuple: bool) -> Input:
         step = (
             count
             if all(map(arrays.is_on_gpu, members))
-            else -(-count * share(size) // max(size, 1))
+            else -(-count * _share_for(job, known, size) // max(size, 1))
         )
         step = max(16, step + -step % 16)
         lengths = tuple(min(step, count - start) for start in range(0, max(count, 1), step))
@@ -110,8 +121,6 @@ def _arrays(members: Sequence[Any], is_tuple: bool) -> Input:
         )
         for index, start in enumerate(starts[:-1])
     ]
-    is_known = not any(math.isnan(size) for member in members for size in member.shape[1:])
-    known = arrays.record_type([*map(_sample, members)], is_tuple) if is_known else None
     return Input(sources, known, "the rows of arrays", collections)
 
 

@@ -31,11 +31,8 @@ def plan(
         graph.update(zip(keys, tasks, strict=True))
         return keys
 
-    mapper = f"map-{job.mapper.name}"
-    if job.reducer is None:
-        keys = layer(mapper, [(_map_only, job_key, part) for part in source.sources])
-    else:
-        keys = layer(mapper, [(driver.map_and_reduce, job_key, part) for part in source.sources])
+    keys = layer(f"map-{job.mapper.name}", [(map_source, job_key, s) for s in source.sources])
+    if job.reducer is not None:
         while len(keys) > _FAN_IN:
             groups = [keys[at : at + _FAN_IN] for at in range(0, len(keys), _FAN_IN)]
             tasks = [(driver.merge, job_key, group) for group in groups]
@@ -52,12 +49,16 @@ def plan(
     return HighLevelGraph.from_collections(name, graph, source.collections), name, len(keys)
 
 
+def map_source(job: Job, source: Source) -> Partial | tuple[Pairs, Notice]:
+    if job.reducer is None:
+        return _with_notice(job, driver.map_only(job, source))
+    return driver.map_and_reduce(job, source)
+
+
 def _with_notice(job: Job, pairs: Pairs) -> tuple[Pairs, Notice]:
-    return pairs, Notice(job.id, pairs.report.warning(job.mapper.location))
-
-
-def _map_only(job: Job, source: Source) -> tuple[Pairs, Notice]:
-    return _with_notice(job, driver.map_only(job, source))
+    notice = Notice(job.id, pairs.report.warning(job.mapper.location))
+    notice.deliver()  # The task that announces it may run in a helper process.
+    return pairs, notice
 
 
 def _finish(job: Job, partials: list[Partial]) -> tuple[Pairs, Notice]:

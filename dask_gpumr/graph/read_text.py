@@ -13,6 +13,7 @@ from dask.bag import Bag
 from dask.bag.core import reify
 from dask.bag.text import decode, file_to_blocks
 from dask.bytes.core import read_block_from_file
+from dask.utils import ensure_dict
 from fsspec.core import OpenFile
 
 from dask_gpumr.sources.files import TextFile
@@ -37,7 +38,7 @@ def text_files(bag: Bag) -> list[TextFile] | None:
     """The files whose lines, in order, are the items of ``bag``, if that is all it is."""
     if not bag.name.startswith("bag-from-delayed"):
         return None
-    graph = dict(bag.dask)
+    graph: dict[Any, Any] = ensure_dict(bag.dask)
     try:
         blocks = [block for key in bag.__dask_keys__() for block in _blocks(graph, graph[key])]
         if len({block.errors for block in blocks}) > 1:

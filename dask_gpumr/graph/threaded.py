@@ -1,4 +1,4 @@
-"""Collections that run on threads unless a Client or a setting says otherwise.
+"""Collections that run on `scheduler.get` unless a Client or a setting says otherwise.
 
 A plain Bag starts a pool of processes for each compute, and each would open the GPU anew.
 """
@@ -8,13 +8,12 @@ from __future__ import annotations
 from typing import Any
 
 from dask.bag import Bag, Item
-from dask.threaded import get
 
-from dask_gpumr.graph import notices
+from dask_gpumr.graph import notices, scheduler
 
 
 class _Threaded:
-    __dask_scheduler__: Any = staticmethod(get)
+    __dask_scheduler__: Any = scheduler.get
 
     def __dask_keys__(self) -> Any:
         notices.listen()  # Every compute comes here, and its Client may be newer than the job.

@@ -18,6 +18,7 @@ from dask_gpumr.reducers.base import Fold, Reducer
 class Count(Reducer):
     name = "count"
     reads_values = False
+    adds_integers = True
 
     def start(self, values: list[Any]) -> int:
         return len(values)
@@ -54,7 +55,7 @@ class List(Reducer):
     ordered = collects = True
 
     def start(self, values: list[Any]) -> list[Any]:
-        return values
+        return list(values)
 
     def merge(self, states: list[list[Any]]) -> list[Any]:
         return list(chain.from_iterable(states))
@@ -88,7 +89,7 @@ class Several(Reducer):
         self.is_checked = any(part.is_checked for part in parts)
 
     def start(self, values: list[Any]) -> tuple[Any, ...]:
-        return tuple(part.start(list(values)) for part in self._parts)
+        return tuple(part.start(values) for part in self._parts)
 
     def merge(self, states: list[tuple[Any, ...]]) -> tuple[Any, ...]:
         return tuple(part.merge([s[at] for s in states]) for at, part in enumerate(self._parts))

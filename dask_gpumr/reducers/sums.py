@@ -152,6 +152,7 @@ def _adopt_floats(limbs: tuple[int, ...], windows: Iterator[int]) -> FloatSum:
 
 class Sum(Reducer):
     name = "sum"
+    adds_integers = True
 
     def start(self, values: list[Any]) -> Any:
         return total(values)

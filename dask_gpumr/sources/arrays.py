@@ -42,6 +42,9 @@ class ArraySource(Source):
     block: int
     first_row: int | None  # None if the lengths of earlier blocks are not known.
 
+    def usual_type(self) -> Type | str:
+        return record_type(self.arrays, self.is_tuple)
+
     def chunks(self, size: int) -> Iterator[Rows]:
         lengths = {len(array) for array in self.arrays}
         if len(lengths) > 1:

@@ -55,5 +55,9 @@ class Source(ABC):
     def chunks(self, size: int) -> Iterator[Chunk]:
         """Chunks of about ``size`` bytes, in order."""
 
+    @abstractmethod
+    def usual_type(self) -> Type | str | None:
+        """The record type that most chunks will have, or None if only reading can tell."""
+
     def verify(self) -> None:  # noqa: B027
         """Raise if what was read may not have been the input that the job was given."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import io
+import os
 import re
+import stat
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +20,17 @@ _PROBE_BYTES = 1 << 12
 _STREAM_BYTES = 1 << 24
 
 
+def _identity(fs: Any, path: str) -> tuple[int | None, object]:
+    """The size of a regular file, and something that changes when the file does."""
+    if isinstance(fs, LocalFileSystem):
+        found = os.stat(path)
+        version = found.st_size, found.st_mtime_ns, found.st_ino
+        return (found.st_size, version) if stat.S_ISREG(found.st_mode) else (None, None)
+    info = fs.info(path)
+    size = info.get("size") if info.get("type") == "file" else None
+    return size, None if size is None else fs.ukey(path)
+
+
 @dataclass(frozen=True)
 class TextFile:
     """A UTF-8 file with universal newlines, as it was when the job was made."""
@@ -27,23 +40,21 @@ class TextFile:
     compression: str | None
     errors: str
     size: int | None  # None if the client cannot tell, as for a file that only the workers see.
-    version: str | None
+    version: object
     is_seekable: bool
 
     @staticmethod
     def inspect(file: OpenFile, errors: str, is_seekable: bool = False) -> TextFile:
         fs, path = file.fs, file.path
         try:
-            info = fs.info(path)
+            size, version = _identity(fs, path)
         except OSError:
-            info = {}
-        size = info.get("size") if info.get("type") == "file" else None
-        version = None if size is None else fs.ukey(path)
+            size, version = None, None
         is_seekable |= isinstance(fs, LocalFileSystem) and bool(size) and not file.compression
         return TextFile(fs, path, file.compression, errors, size, version, is_seekable)
 
     def verify(self) -> None:
-        if self.version is not None and self.fs.ukey(self.path) != self.version:
+        if self.version is not None and _identity(self.fs, self.path)[1] != self.version:
             raise self._changed()
 
     def _changed(self) -> OSError:

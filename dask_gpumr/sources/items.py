@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from dask_gpumr.compiler.types import Type
 from dask_gpumr.sources.base import CountedChunk, Source
 
 _MOST_OBJECTS = 1 << 17
+_PACKED_BYTES = 1 << 24
 _SAMPLE = 16
 
 
@@ -45,6 +46,19 @@ class ItemSource(Source):
     items: Iterable[Any]
     partition: int
 
+    def usual_type(self) -> Type | str | None:
+        pieces = self.items.pieces if isinstance(self.items, Pairs) else [self.items]
+        first = max((p for p in pieces if isinstance(p, list | pa.Array)), key=len, default=[])
+        return record_type(first) if len(first) else None
+
+    def packed(self, is_wanted: Callable[[Type | str], bool]) -> Iterable[Any]:
+        """The items as columns, which travel cheaply, if the first are of a wanted type."""
+        batches = _lists(self.items, _PACKED_BYTES)
+        first = list(islice(batches, 1))
+        if first and not is_wanted(record_type(first[0])):
+            return chain(first.pop(), chain.from_iterable(batches))
+        return Pairs(map(_piece, chain(first, batches)))
+
     def chunks(self, size: int) -> Iterator[Items]:
         start = 0
         for piece in self.items.pieces if isinstance(self.items, Pairs) else [self.items]:
@@ -53,6 +67,14 @@ class ItemSource(Source):
             ):
                 yield Items(batch, self.partition, start)
                 start += len(batch)
+
+
+def _piece(items: list[Any]) -> Any:
+    if kind := usual_type(items):
+        array, fits = from_objects(kind, items)
+        if fits.all():
+            return array
+    return items
 
 
 def _slices(array: pa.Array, size: int) -> Iterator[pa.Array]:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import itertools
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dask_gpumr.compiler.types import STR
+from dask_gpumr.compiler.types import STR, Type
 from dask_gpumr.sources.base import Chunk, Source
 from dask_gpumr.sources.files import Extent, TextFile, line_blocks
 
@@ -48,15 +48,34 @@ class Lines(Chunk):
     def records(
         self, selection: Sequence[tuple[int, int]] | None = None
     ) -> Iterator[tuple[int, str]]:
+        if selection is None:
+            return itertools.chain.from_iterable(itertools.starmap(self._lines_in, self._blocks()))
+        return self._decoded(self._lines_at(selection))
+
+    def _lines_in(self, start: int, block: bytes) -> Iterator[tuple[int, str]]:
+        """No Python code runs for each line, unless the block is not UTF-8."""
+        lines = block.splitlines(keepends=True)
+        starts = itertools.accumulate(map(len, lines), initial=start)
+        try:
+            block.decode()
+        except UnicodeDecodeError:
+            return self._decoded(zip(starts, lines, strict=False))
+        translated = lines
+        if b"\r" in block:
+            translated = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n").splitlines(True)
+        return zip(starts, map(bytes.decode, translated), strict=False)
+
+    def _decoded(self, lines: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, str]]:
         errors = self._extents[0].file.errors
-        for start, raw in self._every_line() if selection is None else self._lines_at(selection):
+        for start, raw in lines:
             try:
                 line = raw.decode("utf-8", errors)
             except UnicodeDecodeError as error:
                 extent, within = self._find(start)
                 offset = extent.offset + within + error.start
                 error.reason += f" at byte {offset} of {extent.file.path}"
-                # tblib, which Dask pickles errors with, keeps the note and loses the reason.
+                error.args = (*error.args[:-1], error.reason)
+                # Between Dask's workers, an error of this class keeps only its notes.
                 error.add_note(
                     f"{self.place(start)}: byte {offset} is not UTF-8. Give read_text the file's "
                     "encoding=, or errors='replace'."
@@ -64,16 +83,15 @@ class Lines(Chunk):
                 raise
             yield start, line.rstrip("\r\n") + "\n" if "\r" in line else line
 
-    def _every_line(self) -> Iterator[tuple[int, bytes]]:
+    def _blocks(self) -> Iterator[tuple[int, bytes]]:
         start = 0
         for extent in self._extents:
             blocks = map(
                 extent.read, itertools.count(0, _BLOCK_BYTES), itertools.repeat(_BLOCK_BYTES)
             )
             for block in line_blocks(blocks.__next__):
-                for line in block.splitlines(keepends=True):
-                    yield start, line
-                    start += len(line)
+                yield start, block
+                start += len(block)
 
     def _lines_at(self, bounds: Sequence[tuple[int, int]]) -> Iterator[tuple[int, bytes]]:
         block, block_start = b"", 0
@@ -102,6 +120,9 @@ class Span(NamedTuple):
 @dataclass(frozen=True)
 class TextSource(Source):
     spans: list[Span]
+
+    def usual_type(self) -> Type:
+        return STR
 
     def chunks(self, size: int) -> Iterator[Lines]:
         extents: list[Extent] = []

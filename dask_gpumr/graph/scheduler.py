@@ -1,0 +1,148 @@
+"""The default scheduler of results: Dask's threads, with helper processes for Python's share.
+
+That share is a mapper that runs in CPython, and the tasks of a Bag upstream of a job. Compiled code
+for the GPU, and all merging, stay in the user's process, so no helper opens the GPU.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import dask
+import dask.multiprocessing
+import dask.threaded
+from dask._task_spec import Alias, Task, TaskRef, _execute_subgraph, convert_legacy_graph
+from dask.bag.core import lazify_task
+from dask.core import flatten
+from dask.system import CPU_COUNT
+
+from dask_gpumr.columns.pairs import Pairs
+from dask_gpumr.engines import select
+from dask_gpumr.engines.driver import engine_for
+from dask_gpumr.engines.job import Job, Program
+from dask_gpumr.graph.helpers import Helpers
+from dask_gpumr.graph.notices import Notice
+from dask_gpumr.graph.plan import map_source
+from dask_gpumr.sources.base import Source
+from dask_gpumr.sources.items import ItemSource
+
+
+class _Scheduler:
+    def __call__(self, dsk: Any, keys: Any, **options: Any) -> Any:
+        graph = convert_legacy_graph(dsk if isinstance(dsk, Mapping) else dsk.__dask_graph__())
+        size = options.get("num_workers") or dask.config.get("num_workers", None) or CPU_COUNT
+        with Helpers(size) as helpers:
+            return dask.threaded.get(graph | _rerouted(graph, keys, helpers), keys, **options)
+
+    def __eq__(self, other: object) -> bool:
+        """``dask.compute`` takes collections together only if their defaults are equal."""
+        return isinstance(other, _Scheduler) or other in _OTHER_DEFAULTS
+
+
+_OTHER_DEFAULTS = dask.threaded.get, dask.multiprocessing.get
+get = _Scheduler()
+
+
+@dataclass(frozen=True)
+class _Call:
+    """A task with its inputs, which can run anywhere. As a partition, it runs when it is read."""
+
+    task: Task
+    inputs: dict[Any, Any]
+
+    def __call__(self) -> Any:
+        return self.task(self.inputs)
+
+    def __iter__(self) -> Iterator[Any]:
+        items: Iterable[Any] = _streaming(self.task)(self.inputs)
+        return iter(items)
+
+
+def _streaming(task: Task) -> Any:
+    """The task of a partition, without the last step that makes a list of its items."""
+    if task.func is not _execute_subgraph:
+        return lazify_task(task, start=False)
+    steps, last, *others = task.args
+    return Task(task.key, task.func, steps | {last: lazify_task(steps[last], False)}, last, *others)
+
+
+def _rerouted(graph: dict[Any, Any], keys: Any, helpers: Helpers) -> dict[Any, Task]:
+    """New versions of the tasks that may run in a helper."""
+    maps = {key: task for key, task in graph.items() if getattr(task, "func", None) is map_source}
+    changed = {key: Task(key, _map, helpers, *task.args) for key, task in maps.items()}
+    sources = [task.args[1] for task in maps.values()]
+    partitions = [
+        key for s in sources if getattr(s, "func", None) is ItemSource for key in s.dependencies
+    ]
+    if not partitions:
+        return changed
+
+    for key in _upstream(graph, partitions):
+        changed[key] = _wrapped(key, graph[key], helpers)
+    # A partition that only a map task reads is made by that task, so its items need not travel.
+    uses = Counter(flatten([keys]))
+    uses.update(key for node in graph.values() for key in node.dependencies)
+    for key in partitions:
+        while uses[key] == 1 and isinstance(graph[key], Alias):
+            key = graph[key].target
+        if uses[key] == 1 and key in changed:
+            changed[key] = _wrapped(key, graph[key], None)
+    return changed
+
+
+def _upstream(graph: dict[Any, Any], keys: list[Any]) -> Iterator[Any]:
+    """The tasks that ``keys`` depend on, themselves included, back to any earlier job."""
+    stack, seen = list(keys), set(keys)
+    while stack:
+        node = graph[key := stack.pop()]
+        if isinstance(node, Task):
+            if str(getattr(node.func, "__module__", "")).startswith("dask_gpumr."):
+                continue
+            yield key
+        stack.extend(node.dependencies - seen)
+        seen.update(node.dependencies)
+
+
+def _wrapped(key: Any, task: Task, helpers: Helpers | None) -> Task:
+    """A task that runs ``task`` through ``helpers``, or without them gives it as a _Call."""
+    names = list(task.dependencies)
+
+    def run(*inputs: Any) -> Any:
+        call = _Call(task, dict(zip(names, inputs, strict=True)))
+        return helpers.run(call, call) if helpers else call
+
+    return Task(key, run, *map(TaskRef, names))
+
+
+def _map(helpers: Helpers, job: Job, source: Source) -> Any:
+    choice = engine_for(job)
+    is_deferred = isinstance(source, ItemSource) and isinstance(source.items, _Call)
+    if choice.device and not is_deferred:
+        record = source.usual_type()
+        if record is None or isinstance(job.program(record), Program):
+            return map_source(job, source)
+    Notice(job.id, choice.regret).deliver()
+    done = helpers.run(
+        here=partial(_map_or_pack, job, source, is_deferred and bool(choice.device)),
+        there=partial(_in_helper, job, source, is_deferred, choice.name),
+    )
+    return map_source(job, done) if isinstance(done, Source) else done
+
+
+def _in_helper(job: Job, source: Source, is_deferred: bool, users_engine: str) -> Any:
+    select.stand_in.set("cpu" if users_engine == "cpu" else "python")
+    return _map_or_pack(job, source, is_deferred and users_engine == "cuda")
+
+
+def _map_or_pack(job: Job, source: Source, packs: bool) -> Any:
+    """The map's result, or with ``packs`` a Source of columns, if compiled code can take them."""
+    if packs and isinstance(source, ItemSource):
+        items = source.packed(lambda record: isinstance(job.program(record), Program))
+        source = replace(source, items=items)
+        if isinstance(items, Pairs):
+            return source
+    return map_source(job, source)
