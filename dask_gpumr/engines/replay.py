@@ -21,6 +21,7 @@ States = dict[Any, Any]
 
 BATCH = 1 << 16  # Records whose pairs are held as objects at one time.
 _GROUPED_VALUES = 1 << 21
+_VALUES_PER_KEY = 64
 _SIZED_STATES = 16
 _KEY_BYTES = 150  # A guess, with its place in a dict.
 _PLAIN_VALUES = PLAIN_KEYS | {float, list}
@@ -110,7 +111,8 @@ def _group_records(
         except Exception as error:
             _fail(error, "mapper", f"mapping the record {describe(record)}, {place(mark)}")
         if count == next_look:
-            if sum(map(len, lists)) > _GROUPED_VALUES:
+            # With few keys, reducing early costs little and finds the values still in the cache.
+            if sum(map(len, lists)) > min(_GROUPED_VALUES, BATCH + _VALUES_PER_KEY * len(groups)):
                 break
             next_look *= 2
     if not are_plain([*chain.from_iterable(lists)]):
