@@ -115,11 +115,9 @@ inline CompensatedSum add_to_sum(CompensatedSum total, Inexact<f64> term) {
   return {sum, total.lost + lost, total.error + term.error};
 }
 
-// For a term that was an int. Versions of CPython differ in whether they compensate for those.
-inline bool add_exactly(CompensatedSum total, f64 term, CompensatedSum& result) {
-  result = add_to_sum({total.sum, 0, total.error}, {term, 0});
-  bool exact = result.lost == 0;
-  return result.lost = total.lost, exact;
+inline CompensatedSum add_uncompensated(CompensatedSum total, Inexact<f64> term) {
+  Inexact<f64> sum = rounded(total.sum + term.value, total.error + term.error);
+  return {sum.value, total.lost, sum.error};
 }
 
 inline Inexact<f64> finish_sum(CompensatedSum total) {

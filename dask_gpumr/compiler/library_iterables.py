@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -180,10 +179,15 @@ def _all(b: Builder, iterable: Value, /) -> Value:
 def _sum(b: Builder, iterable: Value, /, start: Value = ZERO) -> Value:
     if not number_of(start) or type_of(start) == BOOL:
         raise unsupported("sum()", start)
-    add = partial(_add_compensated, b) if sys.version_info >= (3, 12) else partial(binary, b, ADD)
+    add = partial(_add_compensated, b) if _keeps(1.0) else partial(binary, b, ADD)
     total = Slot(b, start)
     each(b, iterable, lambda item: total.set(add(usable(total.get()), item)))
     return _finish_sum(b, usable(total.get()))
+
+
+def _keeps(term: float) -> bool:
+    """Whether this interpreter's sum() compensates for the rounding of such a term."""
+    return sum([1e100, term, -1e100]) == term
 
 
 @by_case
@@ -191,11 +195,11 @@ def _add_compensated(b: Builder, total: Value, item: Value) -> Value:
     """One step of sum() from Python 3.12 on, which compensates once its total is a plain float."""
     total = _start_sum(b, total)
     if isinstance(total, ir.Operand) and total.type in _SUMS.values():
-        if type_of(item) in _SUMS:
-            kind = _SUMS[INEXACT] if type_of(item) == INEXACT else total.type
-            return b.call("py::add_to_sum", kind, total, convert(b, item, INEXACT))
-        if type_of(item) in (BOOL, INT):
-            return b.attempt("py::add_exactly", total.type, total, convert(b, item, FLOAT))
+        kind = _SUMS[INEXACT] if type_of(item) == INEXACT else total.type
+        is_int = type_of(item) in (BOOL, INT)
+        if is_int or type_of(item) in _SUMS:
+            function = "py::add_uncompensated" if is_int and not _keeps(1) else "py::add_to_sum"
+            return b.call(function, kind, total, convert(b, item, INEXACT))
     return _start_sum(b, binary(b, ADD, _finish_sum(b, total), item))
 
 

@@ -103,31 +103,18 @@ class _Renderer:
         return " = ".join([*results, f"{call.function}({', '.join(operands)});"])
 
     def _outlined_call(self, call: ir.Call) -> str:
-        """All goes in and out by value, so that the caller's variables can stay in registers."""
         operands = [self._operand(operand) for operand in call.operands]
         if call.function == "emit":
             return f"emit_apart(emit, {', '.join(operands)});"
-        names = [f"a{at}" for at in range(len(operands))]
-        typed = [f"{x.type.cpp} {name}" for x, name in zip(call.operands, names, strict=True)]
-        outputs = dict(zip(names, operands, strict=True)) if call.in_place else {}
-        body = ""
-        if call.result and call.fallible:
-            body, outputs["result"] = (
-                f"{call.result.type.cpp} result{{}}; ",
-                self._operand(call.result),
-            )
-            names.append("result")
-        body += f"auto returned = {call.function}({', '.join(names)}); "
-        body += f"return ::make_tuple({', '.join(['returned', *outputs])});"
-        definition = f"({', '.join(typed)}) {{ {body} }}"
-        wrapper = self._wrappers.setdefault(definition, f"apart_{len(self._wrappers)}")
-
+        wrapper = self._wrappers.setdefault(_wrapper(call), f"apart_{len(self._wrappers)}")
         steps = [f"auto out = {wrapper}({', '.join(operands)});"]
+        targets = [self._operand(call.result)] if call.result else []
+        targets += operands if call.in_place else []
         if call.fallible:
             steps.append("if (!out.head) return false;")
-        elif call.result:
-            steps.append(f"{self._operand(call.result)} = out.head;")
-        steps += (f"{target} = get<{at}>(out);" for at, target in enumerate(outputs.values(), 1))
+        steps += (
+            f"{name} = get<{at}>(out);" for at, name in enumerate(targets, int(call.fallible))
+        )
         return f"{{ {' '.join(steps)} }}"
 
     def _operand(self, operand: ir.Operand) -> str:
@@ -155,6 +142,21 @@ class _Renderer:
         data = value.encode() if constant.type == STR else value
         name = self._literals.setdefault(data, f"literal_{len(self._literals)}")
         return f"{constant.type.cpp}((const u8*){name}, {len(data)})"
+
+
+def _wrapper(call: ir.Call) -> str:
+    """The parameters and body of a function that makes a call, and returns a tuple of the call's
+    value and all that it changed. Taking no references lets the caller keep to registers."""
+    types = {f"a{at}": operand.type.cpp for at, operand in enumerate(call.operands)}
+    passed, changed, local = list(types), list(types) if call.in_place else [], ""
+    if call.fallible and call.result:
+        passed, changed = [*passed, "result"], ["result", *changed]
+        local = f"{call.result.type.cpp} result{{}}; "
+    return (
+        f"({', '.join(f'{cpp} {name}' for name, cpp in types.items())}) {{ {local}"
+        f"auto value = {call.function}({', '.join(passed)}); "
+        f"return ::make_tuple({', '.join(['value', *changed])}); }}"
+    )
 
 
 def _argument(argument: ir.Argument) -> str:

@@ -25,7 +25,7 @@ from typing import Any
 import numpy as np
 
 _IMMUTABLE = {type(None), bool, int, float, complex, str, bytes, range, object}
-_SETTINGS = {bool, int, float, str, bytes, tuple, list, set, frozenset, dict, np.ndarray}
+_SETTINGS = {*_IMMUTABLE, tuple, list, set, frozenset, dict, np.ndarray} - {type(None), object}
 _STDLIB = (os.path.join(sysconfig.get_path("stdlib"), ""), "<frozen ")
 
 
@@ -163,19 +163,22 @@ class Snapshot:
                 self._copy_global(namespace, name, original[name], attribute)
         return duplicate
 
-    def _copy_global(
-        self, namespace: dict[str, Any], name: str, item: Any, attribute: str | None
-    ) -> None:
-        """A module or class of the user's that serves only for its attributes gets a stand-in."""
+    def _copy_global(self, namespace: dict[str, Any], name: str, item: Any, attribute: str) -> None:
+        """A module or class of the user's that serves only for its settings gets a stand-in."""
         key = id(namespace), name
-        found = getattr(item, attribute, None) if attribute and _is_users_namespace(item) else None
-        is_setting = type(found) in _SETTINGS
-        if not (attribute and (is_setting or callable(found))):
+        members = vars(item) if _is_users_namespace(item) else {}
+        if attribute not in members or not _is_setting(members[attribute]):
             self._stand_ins[key] = None
         stand_in = self._stand_ins.setdefault(key, SimpleNamespace())
         namespace[name] = stand_in or self.of(item)
-        if stand_in and attribute:
-            setattr(stand_in, attribute, self.of(found) if is_setting else found)
+        if stand_in:
+            setattr(stand_in, attribute, self.of(members[attribute]))
+
+
+def _is_setting(item: Any) -> bool:
+    """Whether it is plain data, which is sure to survive being copied and sent."""
+    parts = item.values() if type(item) is dict else item if type(item) in (tuple, list) else ()
+    return _SETTINGS.issuperset(map(type, (item, *parts)))
 
 
 def _is_plain_instance(item: object) -> bool:
@@ -199,10 +202,10 @@ def _is_users_namespace(item: object) -> bool:
 
 
 @functools.lru_cache(maxsize=512)
-def _global_reads(code: CodeType) -> frozenset[tuple[str, str | None]]:
+def _global_reads(code: CodeType) -> frozenset[tuple[str, str]]:
     """Each use of a global: its name, and its attribute if that is all that is read."""
     reads = {
-        (step.argval, after.argval if after.opname in ("LOAD_ATTR", "LOAD_METHOD") else None)
+        (step.argval, after.argval if after.opname in ("LOAD_ATTR", "LOAD_METHOD") else "")
         for step, after in itertools.pairwise(dis.get_instructions(code))
         if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")
     }

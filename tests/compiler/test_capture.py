@@ -78,17 +78,22 @@ class Limits:
 class Point:
     origin = 0
 def mapper(n):
-    return (Limits.low, Limits.words[0]), config.double(config.HIGH)
+    return (Limits.low, Limits.words[0]), 2 * config.HIGH
 def uses_the_class(n):
     return Point.origin, isinstance(n, Point)
+def loads_first(n):
+    config.load()
+    return config.HIGH
 """
-    config = load(tmp_path / "config.py", "HIGH = 9\ndef double(n): return 2 * n\n")
+    config = load(tmp_path / "config.py", "HIGH = 9\ndef load():\n    global HIGH\n    HIGH = 5\n")
     module = define(source, config=config)
     captured = capture(module["mapper"])
     module["Limits"].low = module["Limits"].words[0] = config.HIGH = -1.0
     assert cloudpickle.loads(cloudpickle.dumps(captured)).function(0) == ((1, "a"), 18)
     assert compile_mapper(captured, INT).value == INT
     assert capture(module["uses_the_class"]).function(module["Point"]()) == (0, True)
+    module = define(source, config=config)
+    assert capture(module["loads_first"]).function(0) == 5
 
 
 def test_what_stays_by_reference():

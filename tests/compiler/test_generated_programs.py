@@ -171,6 +171,6 @@ def check_programs(seed, number):
     check([module[f"run{n}"] for n in range(number)], inputs)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(8))
 def test_generated_programs(seed):
-    check_programs(seed, 4)
+    check_programs(seed, 3)

@@ -61,7 +61,7 @@ def test_ints_or_floats():
         "(n and 0.5, n or s, 0 < n < 2.5)",
     ]
     functions = [total, shortest, swapped, *lambdas("s, n", expressions, number=number)]
-    check(functions, lines(1), gives_up=lambda s, n: "993" in s)
+    check(functions, lines(1), gives_up=lambda s, n: "993" in s)  # Too long for round().
 
 
 def test_none_or_something():

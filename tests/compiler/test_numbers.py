@@ -25,24 +25,13 @@ COMPARISONS = ["x < y", "x <= y", "x == y", "x != y", "x > y", "x >= y", "0 < x 
 def test_ints():
     expressions = ARITHMETIC + COMPARISONS
     expressions += ["x & y", "x | y", "x ^ y", "~x", "-x", "+x", "abs(x)", "x >> y", "not x"]
-    expressions += [
-        "x << y % 70",
-        "x << -1",
-        "x ** (y % 70)",
-        "x << min(y, 3)",
-        "x and y",
-        "x or y",
-    ]
+    expressions += ["x << y % 70", "x << -1", "x ** (y % 70)", "x << min(y, 3)"]
     expressions += ["min(x, y)", "max(x, y, 3)", "round(x)", "round(x, -(y % 19))", "round(x, 2)"]
     expressions += ["float(x)", "bool(x)", "math.gcd(x, y)", "math.isqrt(x)", "math.floor(x)"]
     expressions += ["x % 10", "x // 1000", "x % (10**9 + 7)", "x in range(-5, 2**40, 3)", "1 // 0"]
     expressions += ["(x > 0) + (y > 0)", "(x > 0) & (y > 0)", "-(x > 0)", "(x > 0) is True"]
-    expressions += [
-        "(x, y) < (y, x)",
-        "(x, 1) == (y, 1.0)",
-        "x in (1, 2.0, 'a', None)",
-        "x is None",
-    ]
+    expressions += ["(x, y) < (y, x)", "(x, 1) == (y, 1.0)", "x in (1, 2.0, 'a', None)"]
+    expressions += ["x is None", "x and y", "x or y"]
     inputs = [*product(EDGE_INTS, EDGE_INTS), *examples(st.tuples(INTS, INTS), 200)]
     check(lambdas("x, y", expressions), inputs, gives_up=lambda x, y: (x, y) == (-(2**63), -1))
 
@@ -150,21 +139,8 @@ def test_float_of_text():
     draw = random.Random(3)
     texts = ["0.41718530654907227", "-122.33644763", "9007199254740993", "1.7976931348623157e308"]
     texts += ["inf", "-Infinity", "+nan", " 1.5\r\n", "-0.0", ".5", "5.", "-.5e+3", "0e999", "1E5"]
-    texts += [
-        "",
-        ".",
-        "-",
-        "e5",
-        "1e",
-        "1e+",
-        "--1",
-        "1.2.3",
-        "1 2",
-        "0x10",
-        "infinit",
-        "1\0",
-        "\n",
-    ]
+    texts += ["", ".", "-", "e5", "1e", "1e+", "--1", "1.2.3", "1 2", "0x10", "infinit", "1\0"]
+    texts += ["\n"]
     texts += ["12345678", "-1234567", "1234567.", "0.1" + "0" * 40 + "1", "1" + "0" * 30, "\x1c1"]
     for _ in range(1500):
         texts += _hard_decimals(draw)

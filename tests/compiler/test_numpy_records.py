@@ -49,14 +49,8 @@ def test_promotion():
     expressions = ["i + u", "i + big", "i * f", "n + f", "n + big", "f + d", "u + 1000", "u - n"]
     expressions += ["n < big", "big == n", "n == d", "f == 0.1", "f < 1e300", "f == 16777217"]
     expressions += ["f + 1e300", "(i > 0) + u", "True + i", "(i > 0) | (f > 0)", "0 < i < 5"]
-    expressions += [
-        "i ** 2",
-        "u << 2",
-        "i ** (i % 3 - 1)",
-        "min(f, f / 2)",
-        "round(f)",
-        "math.floor(d)",
-    ]
+    expressions += ["i ** 2", "u << 2", "i ** (i % 3 - 1)", "min(f, f / 2)", "round(f)"]
+    expressions += ["math.floor(d)", "math.floor(n)", "math.ceil(big)", "math.fsum((n, f))"]
     expressions += ["i in (1, 2)", "f in {0.1, 0.0}", "(1, 2, 3)[i]", "sum((i, u, f))", "1.5 < d"]
     arrays = [
         samples(t, 3, 300) for t in ("int8", "uint8", "int64", "uint64", "float32", "float64")
@@ -76,14 +70,8 @@ def test_rounding_and_bools():
 
 def test_float_powers():
     values = np.random.default_rng(4).normal(0, 9, 200)
-    expressions = [
-        "f ** 2",
-        "d ** 2",
-        "abs(f) ** 1.5",
-        "d ** 0.5",
-        "math.exp(d) * f",
-        "int(f ** 3)",
-    ]
+    expressions = ["f ** 2", "d ** 2", "abs(f) ** 1.5", "d ** 0.5", "math.exp(d) * f"]
+    expressions += ["int(f ** 3)"]
     check(lambdas("f, d", expressions), (values.astype("f4"), values), ulps=6, most_given_up=0.02)
 
 

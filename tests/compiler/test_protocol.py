@@ -1,6 +1,7 @@
 """What mappers may return, what reducers may do, and what goes through arguments."""
 
 import operator
+import re
 from functools import reduce
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from dask_gpumr.compiler import capture, compile_mapper, compile_reducer
 from dask_gpumr.compiler.types import FLOAT, INT, NONE, STR, TupleOf
 from dask_gpumr.errors import NotCompilable
-from tests.compiler.oracle import run
+from tests.compiler.oracle import define, lambdas, run
 
 
 def parse(line):
@@ -130,6 +131,21 @@ def test_new_values_need_no_new_code():
     second = compile_mapper(capture(make(-5, 2**40, "secret", np.ones(99)[::2])), FLOAT)
     assert first.source == second.source
     assert {2**64 - 5, 2**40} <= {word for word in second.arguments if isinstance(word, int)}
+
+
+def test_a_large_mapper_inlines_no_more_than_a_smaller_one():
+    def inlined_calls(loops):
+        loop = "    for w in line.split():\n        yield w.strip('.'), line.find(w)\n"
+        mapper = define("def mapper(line):\n" + loop * loops)["mapper"]
+        body = compile_mapper(capture(mapper), STR).source.partition("struct Mapper")[2]
+        return len(re.findall(r"py::(?:next|strip_|find)|\bemit\(", body))
+
+    assert inlined_calls(1) < inlined_calls(10) == inlined_calls(50)
+
+
+def test_a_large_reducer(compiled_engine):
+    (reducer,) = lambdas("a, b", ["(a.strip() or b)" + ".strip()" * 15])
+    assert run([" ", " b ", "c"], lambda word: (0, word), reducer)[0] == [(0, "b")]
 
 
 def test_names_and_strings_are_not_in_the_code():
