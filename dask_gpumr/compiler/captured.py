@@ -8,15 +8,16 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from dask_gpumr.compiler.diagnostics import Refusal, Source
-from dask_gpumr.compiler.snapshot import Snapshot, innermost
+from dask_gpumr.compiler.portable import Portable
+from dask_gpumr.compiler.snapshot import Path, Snapshot, innermost
 from dask_gpumr.compiler.survey import Survey
+from dask_gpumr.compiler.watch import Setting
 from dask_gpumr.errors import NotCompilable
 
 
 @dataclass(frozen=True, eq=False)
 class Captured:
-    #: What CPython calls. It sees globals, closures and defaults as they were at the capture.
-    function: Callable[..., Any]
+    _function: Callable[..., Any]
     name: str
     #: "file:line"
     location: str
@@ -24,6 +25,30 @@ class Captured:
     problem: NotCompilable | None
     sources: Mapping[CodeType, Source] = field(repr=False)
     _filenames: Mapping[FunctionType, str] = field(repr=False)
+    _references: list[tuple[Any, Path]] = field(repr=False)
+    _blanks: list[tuple[Any, str]] = field(repr=False)
+    _settings: list[Setting] = field(repr=False)
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        """What CPython calls. It sees globals, closures and defaults as they were at the capture.
+
+        Raises ``RuntimeError`` if a setting that could not be frozen has changed since.
+        """
+        for setting in self._settings:
+            setting.check()
+        return self._function
+
+    def __getstate__(self) -> dict[str, Any]:
+        if not self._references and not self._blanks:
+            return vars(self)
+        portable = Portable(self._references, self._filenames)
+        return vars(self) | {
+            "_function": portable.of(self._function),
+            "_filenames": {portable.of(each): name for each, name in self._filenames.items()},
+            "_references": [(portable.of(item), path) for item, path in self._references],
+            "_blanks": [(portable.blank(holder, name), name) for holder, name in self._blanks],
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # cloudpickle erases the names of files from code, and tracebacks need them.
@@ -57,7 +82,7 @@ def capture(function: Callable[..., Any]) -> Captured:
 
     frozen, survey, problem = function, Survey(snapshot.is_users), None
     try:
-        frozen = snapshot.of_callable(function)
+        frozen = snapshot.take(function)
         survey.visit_callee(frozen)
     except Refusal as refusal:
         problem = refusal.about(location, name)
@@ -66,4 +91,15 @@ def capture(function: Callable[..., Any]) -> Captured:
     except RecursionError:
         problem = Refusal("it, or what it reads, is nested too deeply").about(location, name)
     filenames = {each: each.__code__.co_filename for each in snapshot.functions}
-    return Captured(frozen, name, location, problem, {} if problem else survey.sources, filenames)
+    sources, references = {} if problem else survey.sources, list(snapshot.references.values())
+    return Captured(
+        frozen,
+        name,
+        location,
+        problem,
+        sources,
+        filenames,
+        references,
+        snapshot.blanks,
+        snapshot.settings,
+    )

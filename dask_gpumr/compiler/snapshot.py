@@ -3,30 +3,43 @@
 from __future__ import annotations
 
 import copy
-import dis
 import functools
-import itertools
-import os
+import operator
+import re
 import sys
-import sysconfig
+import weakref
+from abc import ABC, ABCMeta
 from collections import ChainMap
-from collections.abc import Iterator
-from types import (
-    BuiltinMethodType,
-    CellType,
-    CodeType,
-    FunctionType,
-    MethodType,
-    ModuleType,
-    SimpleNamespace,
-)
-from typing import Any
+from collections.abc import Callable, Collection, Iterator
+from types import BuiltinMethodType, CellType, FunctionType, MethodType, ModuleType
+from typing import Any, Generic
 
 import numpy as np
 
-_IMMUTABLE = {type(None), bool, int, float, complex, str, bytes, range, object}
-_SETTINGS = {*_IMMUTABLE, tuple, list, set, frozenset, dict, np.ndarray} - {type(None), object}
-_STDLIB = (os.path.join(sysconfig.get_path("stdlib"), ""), "<frozen ")
+from dask_gpumr.compiler import stand_ins
+from dask_gpumr.compiler.reads import (
+    SCALARS,
+    STDLIB,
+    Reads,
+    functions_in,
+    importable,
+    is_dunder,
+    is_installed,
+    is_member,
+    is_users_namespace,
+    package_of,
+    reads_of,
+)
+from dask_gpumr.compiler.stand_ins import FrozenModule, TwinType
+from dask_gpumr.compiler.watch import Setting, Watch
+
+_UNCOPIED = (Iterator, weakref.ref, weakref.WeakKeyDictionary, weakref.WeakValueDictionary)
+_METHODS = (FunctionType, staticmethod, classmethod, property)
+_IN_PYTHON, _SUBCLASSABLE = 1 << 9, 1 << 10  # Py_TPFLAGS_HEAPTYPE, Py_TPFLAGS_BASETYPE
+_CONSTRUCTORS = {"__new__", "__init__", "__post_init__"}
+
+#: A module or a class, and the steps that lead from it to an object.
+Path = tuple[Any, ...]
 
 
 def innermost(function: Any) -> Any:
@@ -45,33 +58,73 @@ def call_method(instance: object) -> FunctionType | None:
     return method if isinstance(method, FunctionType) else None
 
 
-def _is_installed(filename: str) -> bool:
-    return "site-packages" in filename or "dist-packages" in filename
-
-
-def _package(function: FunctionType) -> str:
-    return str(function.__globals__.get("__name__")).partition(".")[0]
-
-
 class Snapshot:
-    """One consistent copy: objects that were shared, or that held each other, still do."""
+    """One consistent copy: objects that were shared, or that held each other, still do.
+
+    Of a module or a class, only the members that the copied code names are copied.
+    """
 
     def __init__(self, root: object) -> None:
         inner = innermost(root)
-        self._home = _package(inner) if isinstance(inner, FunctionType) else None
+        self._home = package_of(inner) if isinstance(inner, FunctionType) else None
+        # The names of the classes whose identity matters, which get no twin.
+        self._pinned: set[str] = set()
+        # The ids of the globals that stay shared, since shared code reads what the job puts there.
+        self._live: set[int] = set()
+        self._start()
+
+    def _start(self) -> None:
         # By id, as copy.deepcopy keeps it. The originals are held so that no id is reused.
         self._copies: dict[int, Any] = {}
         self._originals: list[object] = []
-        self._stand_ins: dict[tuple[int, str], SimpleNamespace | None] = {}
+        self._layers: dict[type, type] = {}
+        # The modules and classes of which any attribute that the code names may be read.
+        self._open: dict[int, Any] = {}
+        self._done: set[tuple[int, str]] = set()
+        # Where the object being copied is, if it was reached through a module or a class.
+        self._path: Path | None = None
+        self._reads = Reads()
         #: The copies of functions.
         self.functions: list[FunctionType] = []
+        #: By id, what cannot be copied and another process has of its own.
+        self.references: dict[int, tuple[Any, Path]] = {}
+        #: What was None and may be assigned: a function's global, or an attribute of a copy.
+        self.blanks: list[tuple[Any, str]] = []
+        #: What could not be frozen, but can be checked.
+        self.settings: list[Setting] = []
+        # By id, the classes, modules and functions that may read the user's live state.
+        self._shared: dict[int, Any] = {}
+
+    def take(self, function: Any) -> Any:
+        """The copy of a callable."""
+        frozen = self.of_callable(function)
+        known = -1
+        while known != len(self._done):  # Each method that is copied may name further members.
+            known = len(self._done)
+            for owner in list(self._open.values()):
+                for name in self._wanted(owner):
+                    self._member(owner, name)
+        for module in map(sys.modules.get, self._reads.imported):
+            if is_users_namespace(module):
+                self._share(module)
+        watch = Watch(self._shared.values(), self._reads, self.is_users)
+        self._pinned |= self._reads.identified
+        twins = (item for item in self._copies.values() if isinstance(item, TwinType))
+        pinned = (twin for twin in twins if self._is_pinned(twin))
+        if not watch.filled <= self._live or any(id(twin) not in self._shared for twin in pinned):
+            self._live |= watch.filled
+            self._start()
+            return self.take(function)
+        self.settings = watch.settings
+        self.blanks = [blank for blank in self.blanks if blank[1] in self._reads.assigned]
+        return frozen
 
     def is_users(self, function: FunctionType) -> bool:
         """Whether a function is the user's own. The package that holds the root counts as such."""
         filename = function.__code__.co_filename
-        if _is_installed(filename):
-            return _package(function) == self._home
-        return not filename.startswith(_STDLIB)
+        if is_installed(filename):
+            return package_of(function) == self._home
+        return not filename.startswith(STDLIB)
 
     def of_callable(self, function: Any) -> Any:
         method = call_method(function)
@@ -80,11 +133,35 @@ class Snapshot:
         return self.of(function)
 
     def of(self, item: Any) -> Any:
-        if type(item) in _IMMUTABLE or isinstance(item, type | ModuleType | Iterator):
+        if type(item) in SCALARS:
             return item
+        if isinstance(item, ModuleType):
+            return self._module(item)
+        if isinstance(item, type):
+            return self._class(item)
         if id(item) not in self._copies:
             self._remember(item, self._copy(item))
         return self._copies[id(item)]
+
+    def _at(self, path: Path | None, item: Any) -> Any:
+        outer, self._path = self._path, path
+        try:
+            return self.of(item)
+        finally:
+            self._path = outer
+
+    def _part(self, read: Callable[[Any, Any], Any], key: Any, item: Any) -> Any:
+        if type(item) in SCALARS:
+            return item
+        return self._at(self._path and (*self._path, (read, key)), item)
+
+    def _by_reference(self, item: Any) -> Any:
+        if self._path and len(self._path) > 1:
+            self.references[id(item)] = item, self._path
+        return item
+
+    def _share(self, item: Any) -> Any:
+        return self._shared.setdefault(id(item), item)
 
     def _remember(self, item: object, duplicate: Any) -> Any:
         self._originals.append(item)
@@ -93,13 +170,22 @@ class Snapshot:
     def _copy(self, item: Any) -> Any:
         kind = type(item)
         if kind is FunctionType:
-            return self._function(item) if self.is_users(item) else item
+            # In another process, a copy has only the globals that it names.
+            looks_up = reads_of(item.__code__).calls("globals", "eval", "exec")
+            is_live = self._path and (looks_up or id(item.__globals__) in self._live)
+            is_copied = self.is_users(item) and not is_live
+            return self._function(item) if is_copied else self._share(item)
+        if kind in (staticmethod, classmethod):
+            return kind(self.of(item.__func__))
+        if kind is property:
+            return property(*map(self.of, (item.fget, item.fset, item.fdel)))
         if kind is MethodType:
-            return MethodType(self.of(item.__func__), self.of(item.__self__))
+            return MethodType(self.of(item.__func__), self._self_of(item))
         if kind is BuiltinMethodType:
             if isinstance(item.__self__, list | set | dict | np.ndarray):
                 return getattr(self.of(item.__self__), item.__name__)
-            return item
+            is_constant = isinstance(item.__self__, ModuleType | type | re.Pattern | Collection)
+            return item if is_constant else self._by_reference(item)
         if kind is functools.partial:
             function = self.of_callable(item.func)
             return functools.partial(function, *self.of(item.args), **self.of(item.keywords))
@@ -107,41 +193,81 @@ class Snapshot:
             return self._container(item)
         return self._instance(item)
 
+    def _self_of(self, method: MethodType) -> Any:
+        return self._part(getattr, "__self__", method.__self__)
+
     def _container(self, item: Any) -> Any:
         kind = type(item)
         held = (*item, *item.values()) if kind is dict else item
-        if _IMMUTABLE.issuperset(map(type, held)):
-            return copy.copy(item)
-        if kind not in (list, dict):
-            return kind(map(self.of, item))
+        if SCALARS.issuperset(map(type, held)):
+            duplicate = copy.copy(item)
+            if self._path and kind in (list, set, dict) and not item:
+                # A run in this process may fill it with what cannot be pickled.
+                self.references[id(duplicate)] = duplicate, (kind, (_empty, None))
+            return duplicate
+        if kind is not list:  # Classes here are likely to be looked up by type(x).
+            self._pinned.update(part.__name__ for part in item if isinstance(part, type))
+        if kind in (set, frozenset):
+            return kind(self._at(None, part) for part in item)
+        places = item.items() if kind is dict else enumerate(item)
+        parts = (self._part(operator.getitem, key, part) for key, part in places)
+        if kind is tuple:
+            return tuple(parts)
         duplicate = self._remember(item, kind())  # It may hold itself.
         if kind is list:
-            duplicate.extend(map(self.of, item))
+            duplicate.extend(parts)
         else:
-            duplicate.update((self.of(key), self.of(value)) for key, value in item.items())
+            duplicate.update(zip([self._at(None, key) for key in item], parts, strict=True))
+        # Another process may have filled its pool of connections otherwise, or not yet.
+        values = duplicate.values() if kind is dict else duplicate
+        if self._path and all(map(self._is_held_here, values)):
+            for key in set(map(id, values)):
+                del self.references[key]
+                self._copies.pop(key, None)
+            self._by_reference(duplicate)
         return duplicate
 
+    def _is_held_here(self, item: Any) -> bool:
+        return id(item) in self.references and self.references[id(item)][1][:-1] == self._path
+
+    def _note_blank(self, holder: Any, name: str, value: Any) -> None:
+        if value is None:
+            self.blanks.append((holder, name))
+
     def _instance(self, item: Any) -> Any:
-        if hasattr(type(item), "__del__"):  # A copy would release what the original still uses.
-            return item
+        kind = type(item)
         if _is_plain_instance(item):
-            duplicate = self._remember(item, object.__new__(type(item)))
-            vars(duplicate).update((name, self.of(value)) for name, value in vars(item).items())
+            twin = self._twin(kind)
+            if id(item) in self._copies:  # Its class led back to it.
+                return self._copies[id(item)]
+            duplicate = self._remember(item, stand_ins.new_instance(twin))
+            for name, value in getattr(item, "__dict__", {}).items():
+                vars(duplicate)[name] = self._part(getattr, name, value)
+                self._note_blank(duplicate, name, value)
+            for name in stand_ins.slots_of(kind):
+                if hasattr(item, name):
+                    value = self._part(getattr, name, getattr(item, name))
+                    object.__setattr__(duplicate, name, value)
             return duplicate
+        self._share(item if functions_in(item) else kind)
+        # A copy with __del__ would release what the original still uses.
+        if kind is object or isinstance(item, _UNCOPIED) or hasattr(kind, "__del__"):
+            return self._by_reference(item)
+        return self._deep_copy(item)
+
+    def _deep_copy(self, item: Any) -> Any:
         copies: Any = ChainMap({}, self._copies)  # A copy that fails must leave no halves behind.
         try:
             duplicate = copy.deepcopy(item, copies)
         except Exception:  # A lock, a file, a client: each says "cannot be copied" in its own way.
-            return item
+            return self._by_reference(item)
         self._originals.append(copies.pop(id(copies), None))
         self._copies.update(copies.maps[0])
         return duplicate
 
     def _function(self, function: FunctionType) -> FunctionType:
         original = function.__globals__
-        if id(original) not in self._copies:
-            self._remember(original, dict(original))
-        namespace = self._copies[id(original)]
+        namespace = self._namespace(original)
         cells = function.__closure__ or ()
         fresh = [cell for cell in cells if id(cell) not in self._copies]
         for cell in fresh:
@@ -152,62 +278,167 @@ class Snapshot:
         self.functions.append(duplicate)
 
         duplicate.__qualname__, duplicate.__module__ = function.__qualname__, function.__module__
-        duplicate.__defaults__ = self.of(function.__defaults__)
-        duplicate.__kwdefaults__ = self.of(function.__kwdefaults__)
-        vars(duplicate).update(self.of(vars(function)))
-        for cell in fresh:
-            if cell != CellType():  # Only an empty cell equals an empty cell.
-                self._copies[id(cell)].cell_contents = self.of(cell.cell_contents)
-        for name, attribute in _global_reads(function.__code__):
+        duplicate.__defaults__ = self._part(getattr, "__defaults__", function.__defaults__)
+        duplicate.__kwdefaults__ = self._part(getattr, "__kwdefaults__", function.__kwdefaults__)
+        for name, value in vars(function).items():
+            vars(duplicate)[name] = self._part(getattr, name, value)
+        for index, cell in enumerate(cells):
+            # Only an empty cell equals an empty cell.
+            if any(cell is new for new in fresh) and cell != CellType():
+                value = cell.cell_contents
+                if function.__code__.co_freevars[index] != "__class__":  # super() needs that one.
+                    value = self._part(_cell_of, index, value)
+                closure[index].cell_contents = value
+        self._reads.update(reads := reads_of(function.__code__))
+        for name, attribute in reads.globals:
             if name in original:
-                self._copy_global(namespace, name, original[name], attribute)
+                namespace[name] = self._global(original, name, attribute)
+                self._note_blank(duplicate, name, original[name])
         return duplicate
 
-    def _copy_global(self, namespace: dict[str, Any], name: str, item: Any, attribute: str) -> None:
-        """A module or class of the user's that serves only for its settings gets a stand-in."""
-        key = id(namespace), name
-        members = vars(item) if _is_users_namespace(item) else {}
-        if attribute not in members or not _is_setting(members[attribute]):
-            self._stand_ins[key] = None
-        stand_in = self._stand_ins.setdefault(key, SimpleNamespace())
-        namespace[name] = stand_in or self.of(item)
-        if stand_in:
-            setattr(stand_in, attribute, self.of(members[attribute]))
+    def _namespace(self, original: dict[str, Any]) -> Any:
+        if id(original) not in self._copies:
+            self._remember(original, dict(original))
+        return self._copies[id(original)]
+
+    def _global(self, original: dict[str, Any], name: str, attribute: str) -> Any:
+        item = original[name]
+        if attribute and isinstance(item, ModuleType):
+            return self._module(item, attribute)
+        module = self._path and importable(original)
+        return self._at((module, (getattr, name)) if module else None, item)
+
+    def _module(self, module: Any, attribute: str = "") -> Any:
+        """The stand-in for a module, for reading one attribute or else any."""
+        if not is_users_namespace(module):
+            return module
+        if id(vars(module)) in self._live:
+            return self._share(module)
+        if id(module) not in self._copies:
+            anchor = stand_ins.anchor_of(self._namespace(vars(module)))
+            self._remember(module, FrozenModule(anchor, module))
+        if attribute in vars(module):
+            self._member(module, attribute)
+        else:
+            self._open[id(module)] = module
+            self._copies[id(module)].__named__.add("*")
+        return self._copies[id(module)]
+
+    def _class(self, kind: type) -> type:
+        twin = self._twin(kind)
+        if twin is not kind:
+            for base in filter(self._layers.__contains__, kind.__mro__):
+                for name in _CONSTRUCTORS.intersection(vars(base)):
+                    self._member(base, name)
+        return twin
+
+    def _twin(self, kind: type) -> type:
+        if id(kind) not in self._copies:
+            bases: list[type] = []
+            if not self._is_pinned(kind) and self._needs_twin(kind):
+                for base in kind.__mro__[:-1]:
+                    if is_users_namespace(base):
+                        self._open[id(base)] = base
+                        bases.append(self._layers.setdefault(base, stand_ins.new_layer()))
+                    if base is not Generic:
+                        bases.append(base)
+            self._remember(kind, stand_ins.new_twin(bases) if bases else self._share(kind))
+        return self._copies[id(kind)]  # type: ignore[no-any-return]
+
+    def _is_pinned(self, kind: type) -> bool:
+        return not self._pinned.isdisjoint((kind.__name__, "*"))
+
+    def _needs_twin(self, kind: type) -> bool:
+        """Whether a class has settings or reads any, and a subclass can pass for it."""
+        if type(kind) not in (type, ABCMeta) or issubclass(kind, BaseException):
+            return False
+        if not is_users_namespace(kind) or not kind.__flags__ & _SUBCLASSABLE:
+            return False
+        fields = {*getattr(kind, "__dataclass_fields__", ())} & {*_parameters_of(kind)}
+        return any(
+            self._has_state(member, kind)
+            for base in filter(is_users_namespace, kind.__mro__)
+            for name, member in vars(base).items()
+            if name not in fields and is_member(name, member)
+        )
+
+    def _has_state(self, member: Any, kind: type) -> bool:
+        functions = functions_in(member)
+        for function in filter(self.is_users, functions):
+            if {*function.__code__.co_freevars} - {"__class__"}:
+                return True
+            for name, _ in reads_of(function.__code__).globals:
+                item = function.__globals__.get(name, kind)
+                is_code = isinstance(item, type | ModuleType | BuiltinMethodType)
+                if item is not kind and (not is_code or is_users_namespace(item)):
+                    return True
+        return not functions and not hasattr(type(member), "__get__")
+
+    def _wanted(self, owner: Any) -> list[str]:
+        """The members of a module or a class that the code copied so far may read."""
+        computes_names = self._reads.calls("getattr", "vars")
+        is_class = isinstance(owner, type)
+        return [
+            name
+            for name, member in vars(owner).items()
+            if is_member(name, member)
+            and (
+                name in self._reads.attributes
+                or (is_class and is_dunder(name) and name not in _CONSTRUCTORS)
+                or (computes_names and type(member) in SCALARS)
+            )
+        ]
+
+    def _member(self, owner: Any, name: str) -> None:
+        if (id(owner), name) in self._done:
+            return
+        self._done.add((id(owner), name))
+        item, path = vars(owner)[name], (owner, (_member_of, name))
+        if not isinstance(owner, type):
+            frozen = self._copies[id(owner)]
+            frozen.__named__.add(name)
+            vars(frozen)[name] = self._at(path if importable(vars(owner)) else None, item)
+            self._note_blank(frozen, name, item)
+        elif type(item) is functools.cached_property:
+            duplicate = stand_ins.CachedProperty(
+                self._at((*path, (getattr, "func")), item.func), name
+            )
+            setattr(self._layers[owner], name, duplicate)
+        elif hasattr(type(item), "__get__") and not isinstance(item, _METHODS):
+            self._share(item)  # A descriptor may depend on its identity, or on its class.
+        elif is_member(name, item):
+            setattr(self._layers[owner], name, self._at(path, item))
+            self._note_blank(self._layers[owner], name, item)
 
 
-def _is_setting(item: Any) -> bool:
-    """Whether it is plain data, which is sure to survive being copied and sent."""
-    parts = item.values() if type(item) is dict else item if type(item) in (tuple, list) else ()
-    return _SETTINGS.issuperset(map(type, (item, *parts)))
+def _cell_of(function: FunctionType, index: int) -> Any:
+    return (function.__closure__ or ())[index].cell_contents
+
+
+def _parameters_of(kind: Any) -> tuple[str, ...]:
+    code = getattr(kind.__init__, "__code__", None)
+    return code.co_varnames if code else ()
+
+
+def _empty(kind: type, _: None) -> Any:
+    return kind()
+
+
+def _member_of(owner: Any, name: str) -> Any:
+    return vars(owner)[name]
 
 
 def _is_plain_instance(item: object) -> bool:
-    """Whether it is of a class of the user's that keeps all its state in ``__dict__``."""
-    special = {"__slots__", "__deepcopy__", "__getstate__", "__reduce__", "__reduce_ex__"}
-    *classes, _ = type(item).__mro__
-    return hasattr(item, "__dict__") and all(
-        _is_users_namespace(base) and special.isdisjoint(vars(base)) for base in classes
+    """Whether it is of a class of the user's that keeps all its state in attributes."""
+    special = {"__del__", "__next__", "__deepcopy__", "__getstate__", "__reduce__", "__reduce_ex__"}
+    if type(item) is object:
+        return False
+    return all(
+        base in (ABC, Generic)
+        or (
+            is_users_namespace(base)
+            and base.__flags__ & _IN_PYTHON
+            and special.isdisjoint(vars(base))
+        )
+        for base in stand_ins.original_of(type(item)).__mro__[:-1]
     )
-
-
-def _is_users_namespace(item: object) -> bool:
-    """Whether it is a module or a class of the user's."""
-    if not isinstance(item, type | ModuleType):
-        return False
-    module = item.__module__ if isinstance(item, type) else item.__name__
-    if module in sys.builtin_module_names:
-        return False
-    filename = getattr(sys.modules.get(module), "__file__", None) or ""
-    return not _is_installed(filename) and not filename.startswith(_STDLIB)
-
-
-@functools.lru_cache(maxsize=512)
-def _global_reads(code: CodeType) -> frozenset[tuple[str, str]]:
-    """Each use of a global: its name, and its attribute if that is all that is read."""
-    reads = {
-        (step.argval, after.argval if after.opname in ("LOAD_ATTR", "LOAD_METHOD") else "")
-        for step, after in itertools.pairwise(dis.get_instructions(code))
-        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")
-    }
-    nested = (_global_reads(item) for item in code.co_consts if isinstance(item, CodeType))
-    return frozenset(reads.union(*nested))

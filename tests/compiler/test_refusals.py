@@ -113,7 +113,7 @@ def test_problems_that_need_types(body, message):
 
 def test_the_examples_in_the_docs():
     page = (Path(__file__).parents[2] / "docs" / "subset.md").read_text()
-    (examples,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    examples, _ = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     module = define(examples)
     compile_mapper(capture(module["stations"]), STR)
     with pytest.raises(NotCompilable) as caught:
