@@ -17,3 +17,15 @@ def timed(run: Callable[[], Any], repeats: int, warm_up: bool = True) -> tuple[f
         answer = run()
         times.append(time.perf_counter() - start)
     return statistics.median(times[warm_up:]), answer
+
+
+def timed_on_gpu(run: Callable[[], Any], repeats: int = 9) -> tuple[float, Any]:
+    """By the host's clock, until the GPU is idle."""
+    import cupy
+
+    def finished() -> Any:
+        answer = run()
+        cupy.cuda.Device().synchronize()
+        return answer
+
+    return timed(finished, repeats)

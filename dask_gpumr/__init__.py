@@ -3,11 +3,12 @@
 from dask.array import Array
 from dask.bag import Bag
 
+from dask_gpumr import primitives
 from dask_gpumr.api import map_reduce
 from dask_gpumr.errors import FallbackWarning, NotCompilable
 from dask_gpumr.reducers import per_group
 
-__all__ = ["FallbackWarning", "NotCompilable", "map_reduce", "per_group"]
+__all__ = ["FallbackWarning", "NotCompilable", "map_reduce", "per_group", "primitives"]
 
 Bag.map_reduce_gpu = map_reduce  # type: ignore[attr-defined]
 Array.map_reduce_gpu = map_reduce  # type: ignore[attr-defined]

@@ -1,6 +1,6 @@
 // Counts that a block gathers in shared memory and adds to global ones.
 #pragma once
-#include "kernels/warp_lanes.cuh"
+#include "kernels/kernel.cuh"
 
 // Lives in shared memory. Lanes use different COPIES of a bin, which lie in different banks.
 // All threads call `clear` and `add_to`, which hold the barriers that `count` needs.

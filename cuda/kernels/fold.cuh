@@ -5,7 +5,12 @@
 //   start(value)                      the state of one value
 //   merge(arguments, left, right)     updates `left`, which came first; false if CPython must do it
 //   finish(state, result)             false if CPython must do it
+//
+// One that ignores order and holds no strings may also have
+//
+//   absorb(cells, words)              merges a state's words into those at `cells`, atomically
 #pragma once
+#include "kernels/kernel.cuh"
 #include "kernels/rows.cuh"
 
 // Packs signed 4-bit numbers into zeroed words.
@@ -20,8 +25,7 @@ struct Windows {
   }
 };
 
-// Defaults for a fold without float sums or captured arguments. By itself it serves the reducers
-// that keep their values as they are.
+// Defaults for a fold without float sums or captured arguments.
 struct PlainFold {
   static constexpr int float_sums = 0, argument_count = 0;
 

@@ -12,6 +12,8 @@ struct Count : PlainFold {
     left += right;
     return true;
   }
+
+  static void absorb(u64* cells, const u64* words) { add_atomically<1>(cells, words); }
 };
 
 // Python's order as a sign, with NaN greatest.
@@ -39,11 +41,21 @@ template <class Value> struct ValueFold : PlainFold {
 
 template <class Value, int sign> struct Extreme : ValueFold<Value> {
   template <class T> static bool beats(const T& a, const T& b) { return order(a, b) * sign > 0; }
-  static bool beats(const f64& a, const f64& b) { return a != a || (sign > 0 ? a > b : a < b); }
+  static bool beats(const f64& a, const f64& b) { return (a != a && b == b) || (sign > 0 ? a > b : a < b); }
 
   static bool merge(const u64*, Value& left, const Value& right) {
     if (beats(right, left)) left = right;
     return true;
+  }
+
+  // For a value of one word.
+  static void absorb(u64* cell, const u64* word) {
+    u64 held = *(volatile u64*)cell;
+    while (beats(loaded<Value>(word, nullptr), loaded<Value>(&held, nullptr))) {
+      u64 found = atomicCAS(cell, held, *word);
+      if (found == held) break;
+      held = found;
+    }
   }
 };
 
@@ -76,7 +88,11 @@ template <int index, class Inner> struct Field : Inner {
 template <class... Folds> struct All : ValueFold<Tuple<>> {
   template <class Value> static State start(const Value&) { return {}; }
   static bool merge(const u64*, State&, const State&) { return true; }
+  static void absorb(u64*, const u64*) {}
 };
+
+// For the reducers that keep their values as they are.
+using NoFold = All<>;
 
 template <class First, class... Others> struct All<First, Others...> {
   using Rest = All<Others...>;
@@ -97,6 +113,11 @@ template <class First, class... Others> struct All<First, Others...> {
   static bool merge(const u64* arguments, State& left, const State& right) {
     return First::merge(arguments, left.head, right.head) &&
            Rest::merge(arguments + First::argument_count, left.tail, right.tail);
+  }
+
+  static void absorb(u64* cells, const u64* words) {
+    First::absorb(cells, words);
+    Rest::absorb(cells + width_of<typename First::State>, words + width_of<typename First::State>);
   }
 
   static bool finish(const State& state, Result& result) {

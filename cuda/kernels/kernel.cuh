@@ -16,6 +16,17 @@ struct Indices {
   void operator++() { index += step; }
 };
 
+// The first index below `count` from which on `holds` is true, or else `count`.
+template <class Test> i64 first_where(i64 count, Test holds) {
+  i64 low = 0;
+  while (low < count) {
+    i64 middle = (low + count) / 2;
+    if (holds(middle)) count = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
 #if defined(__CUDACC_RTC__) || defined(GPUMR_EMULATED)
 
 #define ON_GPU 1
@@ -28,16 +39,23 @@ inline Indices each(i64 count) {
 #else
 
 #define ON_GPU 0
-#define KERNEL extern "C" void
+#define KERNEL extern "C" __attribute__((flatten)) void  // All is inlined, as on a GPU.
 
 inline Indices each(i64 count) { return {0, 1, count}; }
 
-// A launch on the host has one thread, and the memory that it writes is its own.
-template <class T> T atomicAdd(T* at, T value) { T old = *at; *at = old + value; return old; }
+// A block on the host has one thread, and the memory that it writes is its own.
+#define __shared__
+#define __launch_bounds__(...)
+constexpr struct { u32 x; } threadIdx{0}, blockIdx{0}, blockDim{1};
+inline void __syncthreads() {}
+inline bool __syncthreads_or(bool vote) { return vote; }
+inline void __threadfence_block() {}
+
+template <class T> T atomicExch(T* at, T value) { T old = *at; *at = value; return old; }
+template <class T> T atomicAdd(T* at, T value) { return atomicExch(at, (T)(*at + value)); }
+template <class T> T atomicMax(T* at, T value) { return atomicExch(at, greater(*at, value)); }
 template <class T> T atomicCAS(T* at, T expected, T value) {
-  T old = *at;
-  if (old == expected) *at = value;
-  return old;
+  return *at == expected ? atomicExch(at, value) : *at;
 }
 
 #endif

@@ -25,12 +25,7 @@ inline u64 last_bytes(i64 span, const u8* text, i64 size, const i64* file_ends, 
   bool feed_follows = returns >> 63 && start + span_bytes < size && text[start + span_bytes] == '\n';
   u64 last = feeds | (returns & ~(feeds >> 1 | (u64)feed_follows << 63));
 
-  i64 file = 0;
-  for (i64 after = files; file < after;) {
-    i64 middle = (file + after) / 2;
-    if (file_ends[middle] <= start) file = middle + 1;
-    else after = middle;
-  }
+  i64 file = first_where(files, [&](i64 i) { return file_ends[i] > start; });
   for (; file < files && file_ends[file] <= start + length; ++file)
     last |= 1ull << (file_ends[file] - 1 - start);
   return last & ~0ull >> (span_bytes - length);

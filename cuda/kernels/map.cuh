@@ -1,26 +1,14 @@
 // The map, in two passes: count what each record emits, and once the counts are scanned, write it.
-// Pairs keep their input order. Generated code defines `Mapper` and `Reader`.
+// Pairs keep their input order.
 #pragma once
-#include "kernels/kernel.cuh"
-#include "kernels/layout.cuh"
-#include "kernels/readers.cuh"
-
-// A reducer that reads no values has None for `Value`, whatever the mapper emits.
-inline const Value& kept(const Value& value) { return value; }
-template <class Other> None kept(const Other&) { return {}; }
-
-template <class Sink> bool map_record(const u64* buffers, const u64* arguments, i64 i, Sink& sink) {
-  Mapper::Record record;
-  return Reader::read(buffers, i, record) && Mapper::run(arguments, record, sink);
-}
+#include "kernels/mapper.cuh"
 
 struct PairCounter {
   u64 pairs = 0;
   HeapCounter heap;
 
   void operator()(const Key& key, const Mapper::Value& value) {
-    Words<pair_width> unused;
-    store_pair(key, kept(value), unused.at, heap);
+    pair_of(key, kept(value), heap);
     ++pairs;
   }
 };
@@ -30,7 +18,7 @@ struct PairWriter {
   HeapWriter heap;
 
   void operator()(const Key& key, const Mapper::Value& value) {
-    store_pair(key, kept(value), next, heap);
+    copy_row<pair_width>(next, pair_of(key, kept(value), heap).at);
     next += pair_width;
   }
 };
@@ -41,7 +29,7 @@ KERNEL count_pairs(i64 count, const u64* buffers, const u64* arguments, u64* pai
                    u64* heap_sizes, u32* given_up, u32* given_up_count) {
   for (i64 i : each(count)) {
     PairCounter counter;
-    if (!map_record(buffers, arguments, i, counter)) {
+    if (!Input(buffers, i).map(arguments, counter)) {
       counter = {};
       given_up[atomicAdd(given_up_count, 1u)] = i;
     }
@@ -60,6 +48,6 @@ KERNEL emit_pairs(i64 count, i64 first, const u64* buffers, const u64* arguments
     if (pair_offsets[i] == pair_offsets[i + 1]) continue;
     PairWriter writer{rows + (pair_offsets[i] - pair_offsets[first]) * pair_width,
                       {heap, heap_offsets ? heap_offsets[i] - heap_offsets[first] : 0}};
-    map_record(buffers, arguments, i, writer);
+    Input(buffers, i).map(arguments, writer);
   }
 }

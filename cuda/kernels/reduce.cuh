@@ -7,9 +7,6 @@
 #include "kernels/kernel.cuh"
 #include "kernels/layout.cuh"
 
-using State = Fold::State;
-constexpr int state_width = width_of<State>;
-constexpr int reduced_width = group_width + state_width;
 constexpr u32 no_group = ~0u;
 
 // What every level shares. `failed` is set if CPython must do the whole reduce instead.
@@ -65,13 +62,10 @@ KERNEL reduce_rows(i64 tiles, i64 tile_size, i64 count, const u32* groups, u32* 
                    u64* carries, const u64* arguments, const u8* heap, u64 heap_size, u64* reduced,
                    u32* failed, const u64* rows, const u32* order, i64 are_pairs) {
   Reduction reduction{arguments, heap, heap_size, reduced, failed};
-  auto row = [&](i64 i) { return rows + (i64)order[i] * (are_pairs ? pair_width : reduced_width); };
-  auto item = [&](i64 i) -> State {
-    const u64* cells = row(i) + group_width;
-    return are_pairs ? Fold::start(loaded<Value>(cells, heap)) : loaded<State>(cells, heap);
-  };
+  auto row = [&](i64 i) { return rows + (i64)order[i] * row_width(are_pairs); };
+  auto item = [&](i64 i) { return state_of(row(i), are_pairs, heap); };
   auto commit = [&](i64 i, u64* target, const State& state) {
-    copy_words<group_width>(target, row(i));
+    copy_words<group_width>(target, group_of(row(i), are_pairs, heap).at);
     reduction.save(state, target + group_width);
   };
   reduction.fold_tiles(tiles, tile_size, count, groups, carry_groups, carries, item, commit);
@@ -91,26 +85,30 @@ KERNEL reduce_carries(i64 tiles, i64 tile_size, i64 count, const u32* groups, u3
   reduction.fold_tiles(tiles, tile_size, count, groups, carry_groups, carries, item, commit);
 }
 
-// Completes pairs that CPython made.
-KERNEL classify_pairs(i64 count, u64* rows, const u8* heap) {
-  for (i64 i : each(count)) {
-    u64* pair = rows + i * pair_width;
-    store_windows(loaded<Value>(pair + group_width, heap), pair);
-  }
+// For numbering pairs whose group is more than their key.
+KERNEL write_groups(i64 count, const u64* pairs, const u8* heap, u64* groups) {
+  for (i64 i : each(count))
+    copy_words<group_width>(groups + i * group_width, group_of(pairs + i * pair_width, true, heap).at);
 }
 
-// Writes (key, result) rows, and lists the rows that CPython must finish.
-KERNEL finish_rows(i64 count, const u64* reduced, const u8* heap, u64 heap_size, u64* results,
+// Writes (key, result) with each word of it as a column, and lists the rows that CPython must finish.
+KERNEL finish_rows(i64 count, const u64* reduced, const u8* heap, u64 heap_size, u64* columns,
                    u32* unfinished, u32* unfinished_count) {
+  constexpr int width = key_width + width_of<Fold::Result>;
   for (i64 i : each(count)) {
     const u64* row = reduced + i * reduced_width;
-    u64* target = results + i * (key_width + width_of<Fold::Result>);
     Fold::Result result;
     bool finished = Fold::finish(loaded<State>(row + group_width, heap), result);
     for (int word = key_width; word < group_width; ++word) finished &= row[word] == 0;
-    copy_words<key_width>(target, row);
+    if (!finished) {
+      unfinished[atomicAdd(unfinished_count, 1u)] = i;
+      continue;
+    }
+    Words<width> words;
     HeapReferrer strings{heap, heap_size};
-    if (finished) store(result, target + key_width, strings);
-    else unfinished[atomicAdd(unfinished_count, 1u)] = i;
+    copy_words<key_width>(words.at, row);
+    store(result, words.at + key_width, strings);
+#pragma unroll
+    for (int word = 0; word < width; ++word) columns[word * count + i] = words.at[word];
   }
 }

@@ -12,15 +12,36 @@ void add_limbs(Tuple<Limbs...>& sum, const Tuple<Limbs...>& other, bool carry = 
   add_limbs(sum.tail, other.tail, partial < (u64)other.head || total < partial);
 }
 
-struct WideSum : PlainFold {
-  template <class State> static bool merge(const u64*, State& left, const State& right) {
+// Each limb's addition is atomic, and so is passing on the carry that it causes; the sum is right once
+// all threads are done. Shared memory adds only 32 bits natively, and most limbs need no addition.
+template <int width> void add_atomically(u64* sum, const u64* words) {
+#if ON_GPU
+  using Limb = u32;
+#else
+  using Limb = u64;
+#endif
+  constexpr int per_word = sizeof(u64) / sizeof(Limb);
+  Limb carry = 0;
+#pragma unroll
+  for (int i = 0; i < width * per_word; ++i) {
+    Limb addend = (Limb)(words[i / per_word] >> i % per_word * 32) + carry;
+    carry = addend < carry;
+    if (!ON_GPU || addend) carry |= (Limb)(atomicAdd((Limb*)sum + i, addend) + addend) < addend;
+  }
+}
+
+template <class... Limbs> struct WideSum : PlainFold {
+  using State = Tuple<Limbs...>;
+
+  static bool merge(const u64*, State& left, const State& right) {
     add_limbs(left, right);
     return true;
   }
+
+  static void absorb(u64* cells, const u64* words) { add_atomically<sizeof...(Limbs)>(cells, words); }
 };
 
-struct IntSum : WideSum {
-  using State = Tuple<i64, i64>;
+struct IntSum : WideSum<i64, i64> {
   using Result = i64;
 
   static State start(i64 value) { return make_tuple(value, value >> 63); }
@@ -34,8 +55,7 @@ struct IntSum : WideSum {
 // A float is mantissa * 2**shift units of its window, and a window's unit is
 // 2**(lowest_bit + window * window_bits). Window 0 holds zero and magnitudes from 3e-27 to 7e19.
 // Only it is finished here; a key with values in other windows is finished in Python.
-struct FloatSum : WideSum {
-  using State = Tuple<i64, i64, i64, i64>;
+struct FloatSum : WideSum<i64, i64, i64, i64> {
   using Result = f64;
   static constexpr int float_sums = 1;
   static constexpr int lowest_bit = -140, window_bits = 154;

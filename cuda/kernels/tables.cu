@@ -27,8 +27,22 @@ KERNEL move_strings(i64 count, u64* cells, i64 width, const u8* old_heap, u8* ne
                     const u64* positions) {
   for (i64 i : each(count)) {
     u64* cell = cells + i * width;
-    if (!is_long(cell[0])) continue;
-    cell[1] = HeapWriter{new_heap, positions[i]}.place(loaded<Bytes>(cell, old_heap));
+    HeapWriter writer{new_heap, positions[i]};
+    if (is_long(cell[0])) store(loaded<Bytes>(cell, old_heap), cell, writer);
+  }
+}
+
+// For export, where a string's two words are `step` apart. The sizes are scanned in between.
+KERNEL size_strings(i64 count, const u64* cells, i64 width, u64* sizes) {
+  for (i64 i : each(count)) sizes[i] = (u32)cells[i * width];
+}
+
+KERNEL unpack_strings(i64 count, const u64* cells, i64 width, i64 step, const u8* heap,
+                      const u64* starts, u8* text) {
+  for (i64 i : each(count)) {
+    u64 cell[2] = {cells[i * width], cells[i * width + step]};
+    Bytes string = loaded<Bytes>(cell, heap);
+    for (i32 at = 0; at < string.size; ++at) text[starts[i] + at] = string.data[at];
   }
 }
 
@@ -37,10 +51,10 @@ KERNEL move_strings(i64 count, u64* cells, i64 width, const u8* old_heap, u8* ne
 KERNEL elect_leaders(i64 count, const u64* rows, i64 width, const u8* heap, i64 key_width,
                      u64 strings, u64 floats, u32* slots, u64 slot_count, u32* leaders, u32* groups,
                      u32* group_count) {
-  KeyShape shape{key_width, strings, floats};
+  KeyShape shape{(int)key_width, strings, floats};
   for (i64 i : each(count)) {
     const u64* key = rows + i * width;
-    u64 slot = multiply_high(hash_key(shape, key, heap), slot_count);
+    u64 slot = multiply_high(hash_key(shape, key), slot_count);
     u32 holder;
     for (;; slot = slot + 1 == slot_count ? 0 : slot + 1) {
       holder = slots[slot];  // A slot never changes once it is set, so only a zero can be stale.

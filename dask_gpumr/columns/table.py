@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,8 @@ from numpy.typing import NDArray
 from dask_gpumr.columns.objects import ARROW_TYPES, leaves, struct
 from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, STR, TupleOf, Type
 
-_VIEWS: dict[Type, pa.DataType] = {STR: pa.string_view(), BYTES: pa.binary_view()}
+_STRINGS = STR, BYTES
 _INLINE_BYTES = 12
-_WINDOW_BITS = 30  # An Arrow view has a 32-bit offset, so it sees the heap through windows.
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,20 @@ class Cells:
 
     @functools.cached_property
     def strings(self) -> list[int]:
-        return [at for kind, at in self.fields if kind in _VIEWS]
+        return [at for kind, at in self.fields if kind in _STRINGS]
 
     @functools.cached_property
     def floats(self) -> list[int]:
         return [at for kind, at in self.fields if kind == FLOAT]
+
+    @functools.cached_property
+    def key_shape(self) -> tuple[int, int, int]:
+        """The fields of a KeyShape of ``cuda/kernels/keys.cuh``."""
+        return self.width, sum(1 << at for at in self.strings), sum(1 << at for at in self.floats)
+
+    @property
+    def cpp_key_shape(self) -> str:
+        return "{{{}, {}, {}}}".format(*self.key_shape)
 
 
 @functools.cache
@@ -43,7 +52,7 @@ def cells(kind: Type) -> Cells:
     (4, [0], [3])
     """
     if not isinstance(kind, TupleOf):
-        return Cells(((kind, 0),), 2 if kind in _VIEWS else 0 if kind == NONE else 1)
+        return Cells(((kind, 0),), 2 if kind in _STRINGS else 0 if kind == NONE else 1)
     fields: list[tuple[Type, int]] = []
     width = 0
     for item in map(cells, kind.items):
@@ -77,7 +86,7 @@ class Table:
         rows = np.empty((len(array), layout.width), np.uint64)
         heap = bytearray()
         for (field, at), leaf in zip(layout.fields, leaves(array), strict=True):
-            if field in _VIEWS:
+            if field in _STRINGS:
                 rows[:, at : at + 2] = _string_cells(leaf, heap)
             elif field != NONE:
                 numbers = leaf.to_numpy(zero_copy_only=False)
@@ -85,26 +94,48 @@ class Table:
         heap += bytes(-len(heap) % 8)
         return Table(kind, rows, np.frombuffer(heap, np.uint8))
 
-    def to_arrow(self, field: int | None = None) -> pa.Array:
-        """The rows of a table on the host, or one field of them."""
-        kind, skipped = self.type, 0
-        if field is not None:
-            assert isinstance(self.type, TupleOf)
-            fields = self.type.items
-            kind, skipped = fields[field], cells(TupleOf(fields[:field])).width
-        return self._array(kind, (skipped + at for _, at in cells(kind).fields))
+    def to_arrow(self) -> pa.Array:
+        """For a table on the host, where there may be no engine to do it faster."""
 
-    def _array(self, kind: Type, places: Iterator[int]) -> pa.Array:
+        def strings(arrow: pa.DataType, at: int) -> pa.Array:
+            cell_bytes = self.rows[:, at : at + 2].copy().view(np.uint8)
+            sizes = self.rows[:, at].astype(np.uint32).tolist()
+            places = zip(cell_bytes, sizes, self.rows[:, at + 1].tolist(), strict=True)
+            found = [
+                bytes(self.heap[start : start + size] if size > _INLINE_BYTES else cell[4:][:size])
+                for cell, size, start in places
+            ]
+            return pa.array(found, arrow)
+
+        return assemble(self.type, len(self), lambda at: self.rows[:, at], strings)
+
+
+def assemble(
+    kind: Type,
+    count: int,
+    words: Callable[[int], NDArray[np.uint64]],
+    strings: Callable[[pa.DataType, int], pa.Array],
+    field: int | None = None,
+) -> pa.Array:
+    """Rows of ``kind``, or one field of them, given the column at each place in a row."""
+
+    def array(kind: Type, at: int) -> pa.Array:
         if isinstance(kind, TupleOf):
-            return struct([self._array(item, places) for item in kind.items], len(self))
-        at = next(places)
-        if kind in _VIEWS:
-            views = _string_views(_VIEWS[kind], self.rows[:, at : at + 2].copy(), self.heap)
-            return views.cast(ARROW_TYPES[kind])
+            return struct([*map(array, kind.items, places(kind, at))], count)
+        if kind in _STRINGS:
+            return strings(ARROW_TYPES[kind], at)
         if kind == NONE:
-            return pa.nulls(len(self))
-        column = self.rows[:, at]
+            return pa.nulls(count)
+        column = words(at)
         return pa.array(column != 0 if kind == BOOL else column.view("i8" if kind == INT else "f8"))
+
+    def places(kind: TupleOf, at: int) -> list[int]:
+        return list(accumulate((cells(item).width for item in kind.items), initial=at))
+
+    if field is None:
+        return array(kind, 0)
+    assert isinstance(kind, TupleOf)
+    return array(kind.items[field], places(kind, 0)[field])
 
 
 def _string_cells(strings: pa.Array, heap: bytearray) -> NDArray[np.uint64]:
@@ -121,12 +152,3 @@ def _string_cells(strings: pa.Array, heap: bytearray) -> NDArray[np.uint64]:
         words[long, 1] = starts[:-1][long] + (len(heap) - starts[0])
         heap += memoryview(text)[starts[0] : starts[-1]]
     return words
-
-
-def _string_views(arrow: pa.DataType, words: NDArray[Any], heap: NDArray[np.uint8]) -> pa.Array:
-    if len(heap):
-        positions = words[:, 1]
-        in_window = positions >> _WINDOW_BITS | (positions & (2**_WINDOW_BITS - 1)) << 32
-        np.copyto(positions, in_window, where=words.view(np.uint32)[:, 0] > _INLINE_BYTES)
-    windows = [heap[start:] for start in range(0, len(heap), 2**_WINDOW_BITS)]
-    return pa.Array.from_buffers(arrow, len(words), [None, *map(pa.py_buffer, [words, *windows])])

@@ -6,11 +6,14 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+from dask_gpumr.columns.table import Cells
 
 #: A C-contiguous array in a device's memory: CuPy's on a GPU, NumPy's on the host. The chain only
 #: slices it along axis 0, views it and reads its shape, so it never runs one of CuPy's own kernels.
@@ -22,6 +25,15 @@ class Module(Protocol):
 
     def each(self, kernel: str, count: int, *arguments: Array | int | None) -> None:
         """Run a kernel that loops over ``each(count)``."""
+
+    def launch(
+        self, kernel: str, blocks: int, threads: int, *arguments: Array | None, shared: int = 0
+    ) -> None:
+        """Run a kernel whose blocks each have ``shared`` bytes of their own."""
+
+    def occupancy(self, kernel: str, threads: int, shared: int) -> int:
+        """How many such blocks a multiprocessor runs at once."""
+        return 1
 
 
 class Memory(ABC):
@@ -58,6 +70,18 @@ class Memory(ABC):
         ]
 
 
+@dataclass(frozen=True)
+class Blocks:
+    """How to launch the kernels that keep a table on chip. On the host, that is in its caches."""
+
+    count: int  # That run at once.
+    threads: int
+    combiner_bytes: int
+    bucket_bytes: int  # The most that a bucket's table may take.
+    page_rows: int  # See cuda/kernels/block_pages.cuh.
+    digit_bits: int  # That one pass of `sort_by_hash` orders, or 0 if there is none.
+
+
 class Device(ABC):
     """An engine: memory, and the steps that differ between a GPU and the host."""
 
@@ -65,6 +89,7 @@ class Device(ABC):
     chunk_bytes: int  # Of input, mapped at a time.
     table_bytes: int  # Of pairs, emitted at a time.
     reduce_tile: int  # Items for each thread of the segmented reduce.
+    blocks: Blocks
 
     def __init__(self, memory: Memory, cache_dir: Path) -> None:
         self.memory = memory
@@ -101,6 +126,10 @@ class Device(ABC):
     @abstractmethod
     def sort(self, groups: Array, group_count: int) -> tuple[Array, Array]:
         """Group numbers in stable order, and the rows that they came from."""
+
+    def sort_by_hash(self, rows: Array, key: Cells, totals: Array, digits: int) -> Array:
+        """Rows in the order of their hashes' leading digits, given a survey's totals."""
+        raise NotImplementedError("a device with no digit_bits has one bucket")
 
     def peak_bytes(self) -> int:
         """The most GPU memory that was in use when this thread took some, since it last asked."""

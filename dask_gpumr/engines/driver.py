@@ -7,10 +7,10 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 
-from dask_gpumr.columns.objects import struct
 from dask_gpumr.columns.pairs import Pairs, Piece
 from dask_gpumr.columns.table import Table
-from dask_gpumr.engines import cache, replay, tables
+from dask_gpumr.engines import cache, replay
+from dask_gpumr.engines.buckets import Unreduced
 from dask_gpumr.engines.device import Array, Device
 from dask_gpumr.engines.job import Job, Layout, Program
 from dask_gpumr.engines.mapping import Mapping
@@ -18,6 +18,7 @@ from dask_gpumr.engines.partial import Partial, Partials
 from dask_gpumr.engines.replay import Pair
 from dask_gpumr.engines.report import Report
 from dask_gpumr.engines.select import Choice, choose
+from dask_gpumr.engines.tables import Tables
 from dask_gpumr.sources.base import Chunk, Source
 
 _PYTHON_CHUNK_BYTES = 1 << 24
@@ -29,8 +30,9 @@ def engine_for(job: Job) -> Choice:
     return choose(engine, job.cache_dir or cache.default_directory())
 
 
-def map_and_reduce(job: Job, source: Source) -> Partial:
-    device = engine_for(job).device
+def map_and_reduce(job: Job, source: Source, choice: Choice | None = None) -> Partial:
+    choice = choice or engine_for(job)
+    device = choice.device
     steps = Partials(job, device)
     pending: list[Partial] = []
 
@@ -43,22 +45,24 @@ def map_and_reduce(job: Job, source: Source) -> Partial:
     report = _map(
         job,
         source,
-        on_table=lambda layout, table: add(steps.start_table(layout, table)),
+        choice,
+        on_table=lambda layout, rows: add(steps.start_table(layout, rows)),
         on_objects=lambda pairs: add(steps.start_objects(pairs)),
     )
     return _measured(replace(steps.merge(pending or [Partial()]), report=report), device)
 
 
 def map_only(job: Job, source: Source) -> Pairs:
-    device = engine_for(job).device
+    choice = engine_for(job)
+    device = choice.device
     pieces: list[Piece] = []
 
-    def add_table(layout: Layout, table: Table) -> None:
+    def add_table(layout: Layout, rows: Unreduced) -> None:
         assert device
-        keys, _, values = tables.download(device.memory, table).to_arrow().flatten()
-        pieces.append(struct([keys, values], len(table)))
+        assert rows.pairs
+        pieces.append(Tables(device).to_arrow(rows.pairs))
 
-    report = _map(job, source, on_table=add_table, on_objects=pieces.append)
+    report = _map(job, source, choice, on_table=add_table, on_objects=pieces.append)
     return Pairs(pieces, report)
 
 
@@ -68,7 +72,12 @@ def merge(job: Job, partials: Sequence[Partial]) -> Partial:
 
 
 def finish(job: Job, partial: Partial) -> Pairs:
-    return Pairs(Partials(job, engine_for(job).device).finish(partial), partial.report)
+    device = engine_for(job).device
+    pieces = [
+        Tables(device).to_arrow(piece) if device and isinstance(piece, Table) else piece
+        for piece in Partials(job, device).finish(partial)
+    ]
+    return Pairs(pieces, partial.report)
 
 
 def _measured(partial: Partial, device: Device | None) -> Partial:
@@ -79,11 +88,11 @@ def _measured(partial: Partial, device: Device | None) -> Partial:
 def _map(
     job: Job,
     source: Source,
-    on_table: Callable[[Layout, Table], None],
+    choice: Choice,
+    on_table: Callable[[Layout, Unreduced], None],
     on_objects: Callable[[list[Pair]], None],
 ) -> Report:
     """Hands over the source's pairs in batches. A table is handed over inside a lane."""
-    choice = engine_for(job)
     device = choice.device
     report = Report(objection=choice.regret)
     try:
@@ -133,7 +142,7 @@ def _map_compiled(
     job: Job,
     device: Device,
     staged: _Staged,
-    on_table: Callable[[Layout, Table], None],
+    on_table: Callable[[Layout, Unreduced], None],
     on_objects: Callable[[list[Pair]], None],
 ) -> Report:
     assert staged.program
@@ -141,7 +150,7 @@ def _map_compiled(
     with device.lane():
         mapping = Mapping(job, staged.program, device, staged.chunk, buffers)
         for batch in filter(len, mapping.pairs()):
-            if isinstance(batch, Table):
+            if isinstance(batch, Unreduced):
                 on_table(staged.program.layout, batch)
             else:
                 on_objects(batch)

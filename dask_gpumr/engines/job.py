@@ -15,7 +15,8 @@ from dask_gpumr.errors import NotCompilable
 from dask_gpumr.reducers import Fold, Reducer
 
 WINDOWS_PER_WORD = 16
-_WIDEST_KEY = 64  # Words: a mask has a bit for each.
+_WIDEST_KEY = 63  # Words: a signed mask has a bit for each.
+_WIDEST_ON_CHIP = 16  # Words of a row. With more, too few rows would fit.
 
 
 @dataclass(frozen=True)
@@ -33,22 +34,36 @@ class Layout:
         words = -(-self.fold.float_sums // WINDOWS_PER_WORD) if self.fold else 0
         return TupleOf((self.key, TupleOf((INT,) * words)))
 
-    def rows_of(self, last: Type) -> TupleOf:
-        return TupleOf((*self.group.items, last))
-
     @cached_property
     def pairs(self) -> TupleOf:
-        return self.rows_of(self.value)
+        return TupleOf((self.key, self.value))
 
     @cached_property
-    def definitions(self) -> str:
+    def reduced(self) -> TupleOf:
+        assert self.fold
+        return TupleOf((*self.group.items, self.fold.state))
+
+    @cached_property
+    def is_on_chip(self) -> bool:
+        """Whether rows can be reduced in the tables of ``cuda/kernels/block_table.cuh``."""
+        if not (self.fold and self.fold.absorbs):
+            return False
+        return cells(self.reduced).width <= _WIDEST_ON_CHIP
+
+    def source(self, *kernels: str) -> str:
+        return "\n".join([self._definitions, *(f'#include "kernels/{name}"' for name in kernels)])
+
+    @cached_property
+    def _definitions(self) -> str:
         return "\n".join(
             [
                 '#include "kernels/folds.cuh"',
+                '#include "kernels/keys.cuh"',
                 *(self.fold.definitions if self.fold else ()),
                 f"using Key = {self.key.cpp};",
                 f"using Value = {self.value.cpp};",
-                f"using Fold = {self.fold.cpp if self.fold else 'PlainFold'};",
+                f"using Fold = {self.fold.cpp if self.fold else 'NoFold'};",
+                f"constexpr KeyShape key_shape = {cells(self.key).cpp_key_shape};",
             ]
         )
 
@@ -61,15 +76,8 @@ class Program:
     layout: Layout
 
     def source(self, reader: str, kernels: str) -> str:
-        return "\n".join(
-            [
-                self.mapper.source,
-                self.layout.definitions,
-                '#include "kernels/readers.cuh"',
-                f"using Reader = {reader};",
-                f'#include "kernels/{kernels}"',
-            ]
-        )
+        readers = f'#include "kernels/readers.cuh"\nusing Reader = {reader};'
+        return "\n".join([self.mapper.source, readers, self.layout.source(kernels)])
 
 
 @dataclass(eq=False)

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dask_gpumr.columns.keys import plain_key
-from dask_gpumr.columns.objects import from_objects, to_objects
+from dask_gpumr.columns.objects import from_objects
 from dask_gpumr.columns.table import Table, cells
 from dask_gpumr.compiler.types import INT
 from dask_gpumr.engines import arguments, replay
+from dask_gpumr.engines.buckets import Unreduced
+from dask_gpumr.engines.combiner import Combined, combine
 from dask_gpumr.engines.device import Array, Device
 from dask_gpumr.engines.job import Job, Program
-from dask_gpumr.engines.reduction import Reduction
+from dask_gpumr.engines.reduction import as_objects
 from dask_gpumr.engines.replay import Pair
 from dask_gpumr.engines.report import Report
 from dask_gpumr.engines.tables import Tables
@@ -59,8 +60,25 @@ class Mapping:
         kernels.each("bound_lines", spans, *where, offsets, bounds)
         return bounds
 
-    def pairs(self) -> Iterator[Table | list[Pair]]:
+    def pairs(self) -> Iterator[Unreduced | list[Pair]]:
         """All the pairs, in input order if the job needs it, in batches of bounded size."""
+        combined = self._combined() if self._layout.is_on_chip else None
+        if combined is None:
+            yield from self._in_two_passes()
+            return
+        yield combined.rows
+        for start in range(0, len(combined.given_up), replay.BATCH):
+            pairs, _ = self._replay(combined.given_up[start : start + replay.BATCH])
+            yield from self._in_any_order(pairs)
+
+    def _combined(self) -> Combined | None:
+        kernels = self._device.module(self._program.source(self._chunk.reader, "combine.cuh"))
+        count, size = self.report.records, self._buffers[0].nbytes
+        guess = max(count, size // 8) if isinstance(self._chunk, Lines) else count
+        size = sum(buffer.nbytes for buffer in self._buffers)
+        return combine(self._device, self._layout, kernels, count, self._inputs, guess, size)
+
+    def _in_two_passes(self) -> Iterator[Unreduced | list[Pair]]:
         memory, count = self._memory, self.report.records
         kernels = self._device.module(self._program.source(self._chunk.reader, "map.cuh"))
         offsets = memory.empty(count + 1)
@@ -83,7 +101,7 @@ class Mapping:
                 places = self._words_at(offsets, records) - self._device.read(offsets, first)
                 yield from self._with_replayed(table, records, places)
             else:
-                yield table
+                yield Unreduced(table)
 
     def _batches(
         self, offsets: Array, positions: Array | None, given_up: NDArray[Any], first: int, stop: int
@@ -122,33 +140,31 @@ class Mapping:
 
     def _with_replayed(
         self, table: Table, records: NDArray[Any], places: NDArray[np.int64]
-    ) -> Iterator[Table | list[Pair]]:
+    ) -> Iterator[Unreduced | list[Pair]]:
         """Adds the pairs of ``records``, each record's before the row of ``table`` at its place."""
         pairs, ends = self._replay(records)
-        extra, fits = self._as_table(pairs)
         if not self._job.is_ordered:
-            yield self._tables.concat([table, extra])
-            yield [pair for pair, fit in zip(pairs, fits, strict=True) if not fit]
+            yield from (Unreduced(table), *self._in_any_order(pairs))
             return
+        extra, fits = self._as_table(pairs)
         order = np.insert(
             np.arange(len(table), dtype=np.uint32),
             np.repeat(places, np.diff(ends, prepend=0)),
             np.arange(len(table), len(table) + len(pairs)),
         )
         if fits.all():
-            yield self._tables.take(self._tables.concat([table, extra]), self._memory.upload(order))
+            both = self._tables.concat([table, extra])
+            yield Unreduced(self._tables.take(both, self._memory.upload(order)))
         else:
-            rows = to_objects(self._tables.download(table).to_arrow())
-            pairs = [(plain_key(key), value) for key, _, value in rows] + pairs
+            pairs = as_objects(self._layout, self._tables.to_arrow(table)) + pairs
             yield [pairs[index] for index in order.tolist()]
+
+    def _in_any_order(self, pairs: list[Pair]) -> tuple[Unreduced, list[Pair]]:
+        table, fits = self._as_table(pairs)
+        return Unreduced(table), [pair for pair, fit in zip(pairs, fits, strict=True) if not fit]
 
     def _as_table(self, pairs: list[Pair]) -> tuple[Table, NDArray[np.bool_]]:
         """The pairs that fit the job's columns, and which those are."""
-        layout = self._layout
-        windows = (0,) * cells(layout.group.items[1]).width
-        rows = [(key, windows, value if self._job.reads_values else None) for key, value in pairs]
-        array, fits = from_objects(layout.pairs, rows)
-        table = self._tables.upload(Table.from_arrow(layout.pairs, array.filter(fits)))
-        if windows:
-            Reduction(self._job, layout, self._device).classify(table)
-        return table, fits
+        kept = pairs if self._job.reads_values else [(key, None) for key, _ in pairs]
+        array, fits = from_objects(self._layout.pairs, kept)
+        return self._tables.from_arrow(self._layout.pairs, array.filter(fits)), fits

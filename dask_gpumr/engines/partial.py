@@ -7,17 +7,20 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
+import pyarrow as pa
+
 from dask_gpumr.columns.keys import holds_nan, plain_key
-from dask_gpumr.columns.objects import to_objects
 from dask_gpumr.columns.pairs import Piece
-from dask_gpumr.columns.table import Table, cells
+from dask_gpumr.columns.table import Table
 from dask_gpumr.compiler.types import Type
-from dask_gpumr.engines import replay, tables
+from dask_gpumr.engines import replay
+from dask_gpumr.engines.buckets import Unreduced
 from dask_gpumr.engines.device import Device
 from dask_gpumr.engines.job import Job, Layout
 from dask_gpumr.engines.reduction import Reduction, as_objects
 from dask_gpumr.engines.replay import Pair, States
 from dask_gpumr.engines.report import Report
+from dask_gpumr.engines.tables import Tables
 from dask_gpumr.reducers import List
 
 
@@ -30,10 +33,10 @@ class Columns:
     device: Device | None  # None for the host's memory.
 
     def on_host(self) -> Table:
-        if self.device is None:
-            return self.table
-        with self.device.lane():
-            return tables.download(self.device.memory, self.table)
+        return Tables(self.device).download(self.table) if self.device else self.table
+
+    def to_arrow(self) -> pa.Array:
+        return Tables(self.device).to_arrow(self.table) if self.device else self.table.to_arrow()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Columns, (self.types, self.on_host(), None)
@@ -66,14 +69,14 @@ class Partials:
     def start_objects(self, pairs: list[Pair]) -> Partial:
         return Partial(states=replay.start(self._reducer, replay.group(pairs)))
 
-    def start_table(self, layout: Layout, pairs: Table) -> Partial:
+    def start_table(self, layout: Layout, rows: Unreduced) -> Partial:
         """The caller is in one of the device's lanes."""
-        reduction = self._reduction(layout)
-        if self._reducer.collects:
-            return self._partial(layout, pairs)
-        if layout.fold and (reduced := reduction.reduce(pairs, are_pairs=True)):
+        if layout.fold and (reduced := self._reduction(layout).reduce(rows)):
             return self._partial(layout, reduced)
-        return Partial(states=self._started_in_python(layout, pairs))
+        assert rows.pairs
+        if self._reducer.collects:
+            return self._partial(layout, rows.pairs)
+        return Partial(states=self._started_in_python(layout, rows.pairs))
 
     def merge(self, partials: Sequence[Partial]) -> Partial:
         """Of consecutive stretches of the input, in their order."""
@@ -101,7 +104,7 @@ class Partials:
         parts = [self._resident(partial.columns) for partial in partials if partial.columns]
         table = reduction.tables.concat(parts) if parts else None
         if table and len(parts) > 1 and not self._reducer.collects:
-            table = reduction.reduce(table, are_pairs=False)
+            table = reduction.reduce(Unreduced(states=table))
             if table is None:
                 return None
         return self._partial(layout, table, self._merge_states(partials))
@@ -110,14 +113,15 @@ class Partials:
         states = chain.from_iterable(partial.states.items() for partial in partials)
         return replay.merge(self._reducer, states)
 
-    def finish(self, partial: Partial) -> list[Piece]:
-        pieces: list[Piece] = []
+    def finish(self, partial: Partial) -> list[Table | Piece]:
+        """The result in pieces. What a fold finished is still a Table on the device."""
+        pieces: list[Table | Piece] = []
         if partial.columns and self._device:
             with self._device.lane():
                 pieces, partial = self._finish_on_device(partial)
         return [*pieces, replay.finish(self._reducer, self._in_python(partial).states)]
 
-    def _finish_on_device(self, partial: Partial) -> tuple[list[Piece], Partial]:
+    def _finish_on_device(self, partial: Partial) -> tuple[list[Table | Piece], Partial]:
         """Finished columns, and what is left to Python."""
         if partial.columns is None:
             return [], partial
@@ -126,18 +130,16 @@ class Partials:
         if layout.fold:
             results, unfinished = reduction.finish(table)
             if unfinished:
-                keys = [key for key, _ in reduction.objects(unfinished, are_pairs=False)]
+                keys = [key for key, _ in reduction.objects(unfinished)]
                 return self._finish_on_device(self._hand_over(partial, keys))
-            return [reduction.tables.download(results).to_arrow()], Partial(states=partial.states)
+            return [results], Partial(states=partial.states)
         if type(self._reducer) is List:
             return [reduction.lists(table)], Partial(states=partial.states)
         return [], Partial(states=partial.states | self._started_in_python(layout, table))
 
     def _started_in_python(self, layout: Layout, pairs: Table) -> States:
         """The device groups the pairs, and Python reduces the groups."""
-        groups = to_objects(self._reduction(layout).lists(pairs))
-        if cells(layout.key).floats:
-            groups = [(plain_key(key), values) for key, values in groups]
+        groups = as_objects(layout, self._reduction(layout).lists(pairs))
         return replay.start(self._reducer, dict(groups))
 
     def _hand_over(self, partial: Partial, keys: Collection[Any]) -> Partial:
@@ -153,7 +155,7 @@ class Partials:
         if partial.columns is None:
             return partial
         reducer, layout = self._reducer, self._job.layout(*partial.columns.types)
-        rows = as_objects(layout, partial.columns.on_host(), are_pairs=reducer.collects)
+        rows = as_objects(layout, partial.columns.to_arrow())
         states = (
             self.start_objects(rows).states if reducer.collects else replay.merge(reducer, rows)
         )
@@ -163,7 +165,7 @@ class Partials:
         assert self._device
         if columns.device and columns.device.memory is self._device.memory:
             return columns.table
-        return tables.Tables(self._device).upload(columns.on_host())
+        return Tables(self._device).upload(columns.on_host())
 
     def _reduction(self, layout: Layout) -> Reduction:
         assert self._device

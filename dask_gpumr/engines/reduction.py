@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from dask_gpumr.columns.objects import from_objects, struct, to_objects
 from dask_gpumr.columns.table import Table, cells
 from dask_gpumr.compiler.types import TupleOf
 from dask_gpumr.engines import arguments, replay
+from dask_gpumr.engines.buckets import Buckets, Unreduced
 from dask_gpumr.engines.device import Device, Module
 from dask_gpumr.engines.job import WINDOWS_PER_WORD, Job, Layout
 from dask_gpumr.engines.replay import Pair
@@ -21,13 +23,14 @@ from dask_gpumr.engines.tables import Shuffle, Tables
 _CHECKED_ROWS = 128
 
 
-def as_objects(layout: Layout, table: Table, are_pairs: bool) -> list[Pair]:
-    """The keys of a table on the host, each with its value or with its state for Python."""
-    keys, windows, items = map(to_objects, table.to_arrow().flatten())
+def as_objects(layout: Layout, rows: pa.StructArray) -> list[Pair]:
+    """Each key with its value, or for reduced rows with its state for Python."""
+    keys, *windows, items = map(to_objects, rows.flatten())
     if cells(layout.key).floats:
         keys = [*map(plain_key, keys)]
-    if layout.fold and not are_pairs:
-        items = [*map(layout.fold.adopt, items, map(_unpacked, windows))]
+    if windows:
+        assert layout.fold
+        items = [*map(layout.fold.adopt, items, map(_unpacked, *windows))]
     return list(zip(keys, items, strict=True))
 
 
@@ -46,20 +49,35 @@ class Reduction:
 
     @property
     def _kernels(self) -> Module:
-        return self._device.module(f'{self._layout.definitions}\n#include "kernels/reduce.cuh"')
+        return self._device.module(self._layout.source("reduce.cuh"))
 
-    def classify(self, pairs: Table) -> None:
-        """Fill in the windows of pairs that CPython made."""
-        self._kernels.each("classify_pairs", len(pairs), pairs.rows, pairs.heap)
-
-    def reduce(self, table: Table, are_pairs: bool) -> Table | None:
+    def reduce(self, rows: Unreduced) -> Table | None:
         """One row for each group, or None if the fold gave up."""
+        done = []
+        if self._layout.is_on_chip:
+            reduced, rows = Buckets(self._layout, self._device).reduce(rows)
+            done.append(reduced)
+        if rows.pairs or rows.states:
+            rest = self._by_sorting(rows.pairs, are_pairs=True) if rows.pairs else None
+            if rows.states:
+                states = self.tables.concat([rest, rows.states] if rest else [rows.states])
+                rest = self._by_sorting(states, are_pairs=False)
+            if rest is None:
+                return None
+            done.append(rest)
+        return self.tables.compact(self.tables.concat([table for table in done if table]))
+
+    def _by_sorting(self, table: Table, are_pairs: bool) -> Table | None:
+        """The shuffle and the segmented reduce, which serve every fold and any spread of keys."""
         memory, layout, fold = self._memory, self._layout, self._layout.fold
         assert fold
-        shuffle = self.tables.shuffle(table, layout.group)
+        numbered = table
+        if are_pairs and fold.float_sums:
+            numbered = replace(self.tables.empty(layout.group, len(table)), heap=table.heap)
+            self._kernels.each("write_groups", len(table), table.rows, table.heap, numbered.rows)
+        shuffle = self.tables.shuffle(numbered, layout.group)
         self._spot_check(table, shuffle, are_pairs)
-        kind = layout.rows_of(fold.state)
-        reduced = Table(kind, memory.empty((shuffle.count, cells(kind).width)), table.heap)
+        reduced = replace(self.tables.empty(layout.reduced, shuffle.count), heap=table.heap)
         failed = memory.zeros(1, np.uint32)
         captured = arguments.on_device(self._job, self._device, layout, fold.arguments)
         shared = (captured, table.heap, len(table.heap), reduced.rows, failed)
@@ -76,25 +94,24 @@ class Reduction:
             kernel, groups, items = "reduce_carries", carried[0], carried[1:]
         if fold.definitions and self._device.read(failed):  # Only users' functions give up.
             return None
-        return self.tables.compact(reduced)
+        return reduced
 
     def _spot_check(self, table: Table, shuffle: Shuffle, are_pairs: bool) -> None:
         reducer = self._job.reducer
         if reducer and reducer.is_checked:
             for start in {0, max(0, len(table) - _CHECKED_ROWS) // 2}:
                 sample = self.tables.take(table, shuffle.order[start : start + _CHECKED_ROWS])
-                rows = self.objects(self.tables.compact(sample), are_pairs)
-                replay.check(reducer, replay.group(rows), are_pairs)
+                replay.check(reducer, replay.group(self.objects(sample)), are_pairs)
 
-    def objects(self, table: Table, are_pairs: bool) -> list[Pair]:
-        return as_objects(self._layout, self.tables.download(table), are_pairs)
+    def objects(self, table: Table) -> list[Pair]:
+        return as_objects(self._layout, self.tables.to_arrow(table))
 
     def separate(self, table: Table, keys: Collection[Any]) -> tuple[Table, Table]:
         """The rows whose key equals one of ``keys``, as Python compares, and the other rows."""
         kind = self._layout.key
         array, fits = from_objects(kind, [equal_key(kind, key) for key in keys])
         if fits.any():
-            sought = self.tables.upload(Table.from_arrow(kind, array.filter(fits)))
+            sought = self.tables.from_arrow(kind, array.filter(fits))
             found = self.tables.is_among(table, sought)
             if found.any():
                 chosen, others = np.flatnonzero(found), np.flatnonzero(~found)
@@ -102,23 +119,24 @@ class Reduction:
         return self.tables.empty(table.type, 0), table
 
     def finish(self, reduced: Table) -> tuple[Table, Table]:
-        """Rows of (key, result), and the reduced rows for which they are not valid."""
+        """A table of (key, result) in column order, and the reduced rows that it lacks."""
         assert self._layout.fold
         memory, count = self._memory, len(reduced)
         kind = TupleOf((self._layout.key, self._layout.fold.result))
-        results = Table(kind, memory.empty((count, cells(kind).width)), reduced.heap)
+        columns = memory.empty((cells(kind).width, count))
         listed, listed_count = memory.empty(count, np.uint32), memory.zeros(1, np.uint32)
         self._kernels.each(
-            "finish_rows", count, reduced.rows, reduced.heap, len(reduced.heap), results.rows,
+            "finish_rows", count, reduced.rows, reduced.heap, len(reduced.heap), columns,
             listed, listed_count,
         )  # fmt: skip
-        return results, self.tables.take(reduced, listed[: self._device.read(listed_count)])
+        unfinished = self.tables.take(reduced, listed[: self._device.read(listed_count)])
+        return Table(kind, columns.T, reduced.heap), unfinished
 
     def lists(self, pairs: Table) -> pa.StructArray:
         """Each key with the list of its values."""
         tables = self.tables
         shuffle = tables.shuffle(pairs, self._layout.key)
         bounds, firsts = tables.group_starts(shuffle)
-        keys = tables.download(tables.compact(tables.take(pairs, firsts, self._layout.key)))
-        values = tables.download(tables.take(pairs, shuffle.order)).to_arrow(field=2)
-        return struct([keys.to_arrow(), pa.LargeListArray.from_arrays(bounds, values)], len(keys))
+        keys = tables.to_arrow(tables.take(pairs, firsts, self._layout.key))
+        values = tables.to_arrow(tables.take(pairs, shuffle.order), field=1)
+        return struct([keys, pa.LargeListArray.from_arrays(bounds, values)], len(keys))

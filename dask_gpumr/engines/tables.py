@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from dask_gpumr.columns.table import Table, cells
+from dask_gpumr.columns.table import Table, assemble, cells
 from dask_gpumr.compiler.types import Type
-from dask_gpumr.engines.device import Array, Device, Memory
+from dask_gpumr.engines.device import Array, Device, Module
 
 _MOST_ROWS = 2**32 - 2  # Kernels number the rows of one table in 32 bits.
 
@@ -25,15 +26,14 @@ class Shuffle:
     order: Array
 
 
-def download(memory: Memory, table: Table) -> Table:
-    return Table(table.type, memory.download(table.rows), memory.download(table.heap))
-
-
 class Tables:
     def __init__(self, device: Device) -> None:
         self._device = device
         self._memory = device.memory
-        self._kernels = device.module('#include "kernels/tables.cu"')
+
+    @property
+    def _kernels(self) -> Module:
+        return self._device.module('#include "kernels/tables.cu"')
 
     def empty(self, kind: Type, count: int, heap_bytes: int = 0) -> Table:
         if count > _MOST_ROWS:
@@ -44,12 +44,46 @@ class Tables:
     def upload(self, table: Table) -> Table:
         return Table(table.type, self._memory.upload(table.rows), self._memory.upload(table.heap))
 
+    def from_arrow(self, kind: Type, array: pa.Array) -> Table:
+        """A table whose strings can serve as keys: compacting aligns and hashes them."""
+        return self.compact(self.upload(Table.from_arrow(kind, array)))
+
     def download(self, table: Table) -> Table:
-        return download(self._memory, table)
+        with self._device.lane():
+            return Table(table.type, *map(self._memory.download, (table.rows, table.heap)))
+
+    def to_arrow(self, table: Table, field: int | None = None) -> pa.Array:
+        """The rows on the host, or one field of them. The table may be in column order."""
+        count = len(table)
+        width, step = (stride // 8 for stride in table.rows.strides)
+        first = self._memory.address(table.rows.T if step > 1 else table.rows)
+
+        def words(at: int) -> NDArray[np.uint64]:
+            column = self._memory.empty(count)
+            self._kernels.each("gather_rows", count, 1, first + 8 * at * step, width, None, column)
+            return self._memory.download(column)
+
+        def strings(arrow: pa.DataType, at: int) -> pa.Array:
+            column, starts = first + 8 * at * step, self._memory.zeros(count + 1)
+            self._kernels.each("size_strings", count, column, width, starts)
+            self._device.scan(starts)
+            bounds = self._memory.download(starts)
+            text = self._memory.empty(int(bounds[-1]), np.uint8)
+            self._kernels.each(
+                "unpack_strings", count, column, width, step, table.heap, starts, text
+            )
+            buffers = map(pa.py_buffer, (bounds, self._memory.download(text)))
+            return pa.Array.from_buffers(arrow, count, [None, *buffers])
+
+        with self._device.lane():
+            return assemble(table.type, count, words, strings, field)
 
     def concat(self, tables: Sequence[Table]) -> Table:
         if len(tables) == 1:
             return tables[0]
+        heap = tables[0].heap
+        if len(heap) and all(table.heap is heap for table in tables):
+            return replace(self.concat([replace(t, heap=heap[:0]) for t in tables]), heap=heap)
         whole = self.empty(tables[0].type, sum(map(len, tables)), sum(len(t.heap) for t in tables))
         row = position = 0
         for table in tables:
@@ -99,15 +133,14 @@ class Tables:
 
     def number(self, table: Table, key: Type) -> tuple[Array, int]:
         """A number for each row that is the same if the ``key`` at its start is, and how many."""
-        count, shape = len(table), cells(key)
+        count = len(table)
         slot_count = count + count // 2 + 1
         slots = self._memory.zeros(slot_count + 1, np.uint32)
         group_count = slots[slot_count:]
         leaders, groups = (self._memory.empty(count, np.uint32) for _ in range(2))
         self._kernels.each(
             "elect_leaders", count, table.rows, table.cells.width, table.heap,
-            shape.width, _mask(shape.strings), _mask(shape.floats),
-            slots, slot_count, leaders, groups, group_count,
+            *cells(key).key_shape, slots, slot_count, leaders, groups, group_count,
         )  # fmt: skip
         self._kernels.each("follow_leaders", count, leaders, groups)
         return groups, self._device.read(group_count)
@@ -136,9 +169,3 @@ class Tables:
         both = self.concat([keys, self.take(table, None, keys.type)])
         groups = self._memory.download(self.number(both, keys.type)[0])
         return np.isin(groups[len(keys) :], groups[: len(keys)])
-
-
-def _mask(words: list[int]) -> int:
-    """As a signed word, which is how kernels are passed integers."""
-    mask = sum(1 << at for at in words)
-    return mask - (mask >> 63 << 64)

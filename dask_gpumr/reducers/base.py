@@ -20,6 +20,7 @@ class Fold:
     #: Turns a state's cells, and the windows of its float sums, into the Python state.
     adopt: Callable[[Any, Iterator[int]], Any] = lambda state, windows: state
     float_sums: int = 0
+    absorbs: bool = False  # Whether it has `absorb`, for the tables on chip.
     definitions: tuple[str, ...] = ()  # Generated C++ that `cpp` names.
     arguments: tuple[Any, ...] = ()
 
@@ -36,6 +37,7 @@ class Fold:
             result=TupleOf(tuple(fold.result for fold in folds)),
             adopt=adopt,
             float_sums=sum(fold.float_sums for fold in folds),
+            absorbs=all(fold.absorbs for fold in folds),
             definitions=tuple(dict.fromkeys(text for fold in folds for text in fold.definitions)),
             arguments=tuple(argument for fold in folds for argument in fold.arguments),
         )

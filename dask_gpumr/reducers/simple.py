@@ -10,7 +10,7 @@ from typing import Any
 
 from dask_gpumr.columns.keys import holds_nan, is_nan, nan_order, plain_value
 from dask_gpumr.compiler import capture
-from dask_gpumr.compiler.types import INT, NONE, Type
+from dask_gpumr.compiler.types import BOOL, FLOAT, INT, NONE, Type
 from dask_gpumr.errors import NotCompilable
 from dask_gpumr.reducers.base import Fold, Reducer
 
@@ -27,7 +27,7 @@ class Count(Reducer):
         return sum(states)
 
     def fold(self, value: Type | None) -> Fold:
-        return Fold("Count", INT, INT)
+        return Fold("Count", INT, INT, absorbs=True)
 
 
 class Extreme(Reducer):
@@ -47,7 +47,9 @@ class Extreme(Reducer):
     def fold(self, value: Type | None) -> Fold | None:
         if value is None or value == NONE:
             return None
-        return Fold(f"{self.name.title()}<{value.cpp}>", value, value)
+        return Fold(
+            f"{self.name.title()}<{value.cpp}>", value, value, absorbs=value in (BOOL, INT, FLOAT)
+        )
 
 
 class List(Reducer):

@@ -16,6 +16,7 @@ import numpy as np
 from dask_gpumr.columns.keys import plain_value
 from dask_gpumr.compiler.types import BOOL, FLOAT, INT, TupleOf, Type
 from dask_gpumr.reducers.base import Fold, Reducer
+from dask_gpumr.reducers.simple import Count
 
 _UNIT_BITS = 1074  # Every finite float is a whole multiple of 2**-1074.
 _ROWS: Any = (tuple, list, np.ndarray, np.void)
@@ -162,9 +163,11 @@ class Sum(Reducer):
 
     def fold(self, value: Type | None) -> Fold | None:
         if value in (BOOL, INT):
-            return Fold("IntSum", TupleOf((INT,) * 2), INT, _wide_integer)
+            return Fold("IntSum", TupleOf((INT,) * 2), INT, _wide_integer, absorbs=True)
         if value == FLOAT:
-            return Fold("FloatSum", TupleOf((INT,) * 4), FLOAT, _adopt_floats, float_sums=1)
+            return Fold(
+                "FloatSum", TupleOf((INT,) * 4), FLOAT, _adopt_floats, float_sums=1, absorbs=True
+            )
         if not isinstance(value, TupleOf):
             return None
         fields = [
@@ -191,7 +194,7 @@ class Mean(Reducer):
         summed = Sum().fold(value)
         if summed is None:
             return None
-        both = Fold.all_of([summed, Fold("Count", INT, INT)])
+        both = Fold.all_of([summed, Count().fold(value)])
         result = _as_floats(summed.result)
         return replace(both, cpp=f"Mean<{summed.cpp}, {result.cpp}>", result=result)
 

@@ -14,6 +14,8 @@ from dask_gpumr.compiler.types import TupleOf, Type
 from dask_gpumr.errors import NotCompilable
 from dask_gpumr.sources.base import CountedChunk, Source
 
+_RESIDENT_CHUNKS = 8  # Arrays on the GPU need no room to arrive in, so more is mapped at once.
+
 
 def is_on_gpu(array: object) -> bool:
     return hasattr(type(array), "__cuda_array_interface__") and hasattr(array, "get")
@@ -50,6 +52,8 @@ class ArraySource(Source):
         if len(lengths) > 1:
             raise ValueError(f"block {self.block} of the arrays has lengths {sorted(lengths)}")
         row_bytes = sum(array.dtype.itemsize * math.prod(array.shape[1:]) for array in self.arrays)
+        if all(map(is_on_gpu, self.arrays)):
+            size *= _RESIDENT_CHUNKS
         step = max(1, size // max(row_bytes, 8))
         step -= step % 16 if step > 16 else 0  # So that every chunk is aligned as the first is.
         for start in range(0, lengths.pop(), step):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from dask_gpumr.compiler.types import Type
 
 
-@runtime_checkable
-class Readable(Protocol):
+class Readable(ABC):
     """Bytes that several threads can read in pieces, straight to where they are needed."""
 
     nbytes: int
 
+    @abstractmethod
     def read_into(self, target: NDArray[np.uint8], start: int) -> None: ...
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import re
 import stat
@@ -64,15 +63,25 @@ class TextFile:
         )
 
     def read_into(self, target: NDArray[np.uint8], offset: int) -> None:
-        # fsspec's wrapper of a local file would hold the GIL for longer than readers can spare.
-        is_local = isinstance(self.fs, LocalFileSystem)
-        with io.FileIO(self.path) if is_local else self.fs.open(self.path, "rb") as file:
-            file.seek(offset)
-            while len(target):
-                count = file.readinto(target.data)
-                if not count:
-                    raise self._changed()
-                target = target[count:]
+        if isinstance(self.fs, LocalFileSystem):
+            # A file object would take turns at the GIL more often than the feeder can spare.
+            descriptor, end = os.open(self.path, os.O_RDONLY), offset + len(target)
+            try:
+                self._fill(target, lambda rest: os.preadv(descriptor, [rest], end - len(rest)))
+            finally:
+                os.close(descriptor)
+        else:
+            with self.fs.open(self.path, "rb") as file:
+                file.seek(offset)
+                self._fill(target, file.readinto)
+
+    def _fill(self, target: NDArray[np.uint8], read: Callable[[memoryview], int]) -> None:
+        rest = target.data
+        while rest:
+            count = read(rest)
+            if not count:
+                raise self._changed()
+            rest = rest[count:]
 
     def line_start(self, offset: int, stop: int) -> int:
         """The first place from ``offset`` on where a line starts, or ``stop`` if none is before."""

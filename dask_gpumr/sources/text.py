@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dask_gpumr.compiler.types import STR, Type
-from dask_gpumr.sources.base import Chunk, Source
+from dask_gpumr.sources.base import Chunk, Readable, Source
 from dask_gpumr.sources.files import Extent, TextFile, line_blocks
 
 _BLOCK_BYTES = 1 << 18  # What CPython reads at a time.
@@ -20,7 +20,7 @@ _NUMBERED_BYTES = 1 << 30  # Further into a file, counting lines would keep an e
 _EXPANSION = 4  # A guess at what compression saves, for balancing tasks.
 
 
-class Lines(Chunk):
+class Lines(Chunk, Readable):
     """Extents end to end, as one text. Records are selected by bounds, and marked by start."""
 
     reader = "LineReader"

@@ -22,7 +22,9 @@ from dask_gpumr.engines.cuda.gpu import Gpu, GpuModule, Limits, Stream
 from dask_gpumr.engines.device import Array
 
 _HERE = Path(__file__).parent
-_SMALL = Limits(multiprocessors=3, shared_bytes=64 * 1024, memory_bytes=1 << 30, threads=64)
+_SMALL = Limits(
+    multiprocessors=3, shared_bytes=64 * 1024, memory_bytes=1 << 30, threads=64, largest_block=64
+)
 _POISON = 0xA5
 _MAX_ARGUMENTS = 24
 
@@ -82,6 +84,8 @@ class EmulatedModule(GpuModule):
 
 
 class EmulatedStream:
+    done = True
+
     def synchronize(self) -> None:
         """Every operation is done when its call returns."""
 
@@ -115,7 +119,7 @@ class EmulatedGpu(Gpu):
         assert source.nbytes <= target.nbytes
         ctypes.memmove(self.address(target), self.address(source), source.nbytes)
 
-    def send(self, target: Array, source: NDArray[Any]) -> None:
+    def send(self, target: Array, source: NDArray[Any], stream: Stream | None = None) -> None:
         self.copy(target, source)
 
     def address(self, array: Array) -> int:

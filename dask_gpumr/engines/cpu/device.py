@@ -14,18 +14,28 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from dask_gpumr.engines.cpu.toolchain import build_library
-from dask_gpumr.engines.device import Array, Device, Memory
+from dask_gpumr.engines.device import Array, Blocks, Device, Memory, Module
 from dask_gpumr.sources.arrays import is_on_gpu
 from dask_gpumr.sources.base import Readable
 
 
-class HostModule:
+class HostModule(Module):
     def __init__(self, library: Path) -> None:
         self._library = ctypes.CDLL(str(library))
 
     def each(self, kernel: str, count: int, *arguments: Array | int | None) -> None:
-        function = getattr(self._library, kernel)
-        function(*map(ctypes.c_uint64, HOST.words((count, *arguments))))
+        self._call(kernel, count, *arguments)
+
+    def launch(
+        self, kernel: str, blocks: int, threads: int, *arguments: Array | None, shared: int = 0
+    ) -> None:
+        """As one block of one thread, however many are asked for."""
+        memory = np.empty(shared, np.uint8)
+        self._call("set_launch_memory", memory)
+        self._call(kernel, *arguments)
+
+    def _call(self, function: str, *arguments: Array | int | None) -> None:
+        getattr(self._library, function)(*map(ctypes.c_uint64, HOST.words(arguments)))
 
 
 class HostMemory(Memory):
@@ -37,7 +47,7 @@ class HostMemory(Memory):
         return np.zeros(shape, dtype)
 
     def upload(self, array: NDArray[Any]) -> Array:
-        return np.ascontiguousarray(array)
+        return np.require(array, requirements=["C", "A"])
 
     def download(self, array: Array) -> NDArray[Any]:
         return array  # type: ignore[no-any-return]
@@ -58,9 +68,12 @@ _LOOPS = '#include "host/loops.cpp"'
 
 class CpuDevice(Device):
     name = "cpu"
-    chunk_bytes = 1 << 22
-    table_bytes = 1 << 26
+    chunk_bytes = 1 << 24
+    table_bytes = 1 << 27
     reduce_tile = 1 << 32
+    blocks = Blocks(
+        1, 1, combiner_bytes=1 << 25, bucket_bytes=1 << 35, page_rows=2048, digit_bits=0
+    )
 
     def __init__(self, cache_dir: Path) -> None:
         super().__init__(HOST, cache_dir)

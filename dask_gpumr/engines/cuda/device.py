@@ -9,14 +9,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from dask_gpumr.columns.table import Cells
 from dask_gpumr.engines.cuda.feeder import Feeder, HostBytes
 from dask_gpumr.engines.cuda.gpu import Gpu, Stream
+from dask_gpumr.engines.cuda.hash_sort import HashSorter
 from dask_gpumr.engines.cuda.scan import Scanner
 from dask_gpumr.engines.cuda.sort import Sorter
-from dask_gpumr.engines.device import Array, Device
+from dask_gpumr.engines.device import Array, Blocks, Device
 from dask_gpumr.sources.arrays import is_on_gpu
 from dask_gpumr.sources.base import Readable
 
+_STATIC_BYTES = 64  # Of the shared memory of a kernel with a table, for all else.
 _LANES = 4  # Enough to keep the GPU busy while some tasks are in Python. It bounds memory too.
 
 
@@ -54,18 +57,30 @@ class CudaDevice(Device):
     def __init__(self, shared: SharedGpu, cache_dir: Path) -> None:
         super().__init__(shared.gpu, cache_dir)
         self._shared = shared
-        self.chunk_bytes = min(1 << 28, shared.gpu.limits.memory_bytes >> 8)
-        self.table_bytes = min(1 << 31, shared.gpu.limits.memory_bytes >> 5)
+        self.gpu = shared.gpu
+        limits = shared.gpu.limits
+        self.chunk_bytes = min(1 << 28, limits.memory_bytes >> 8)
+        self.table_bytes = min(1 << 32, limits.memory_bytes >> 4)
+        self._hash_sorter = HashSorter(shared.gpu, self.module)
+        table_bytes = limits.shared_bytes - _STATIC_BYTES
+        self.blocks = Blocks(
+            count=limits.multiprocessors,
+            threads=limits.largest_block,
+            combiner_bytes=table_bytes // 2 - 1024,  # The rest is for a second block, or is cache.
+            bucket_bytes=table_bytes,
+            page_rows=2 * limits.largest_block,
+            digit_bits=self._hash_sorter.digit_bits,
+        )
         with shared.lane():
             self._scanner = Scanner(shared.gpu, cache_dir)
-        self._sorter = Sorter(shared.gpu, cache_dir)
+        self.sorter = Sorter(shared.gpu, cache_dir)
 
     def lane(self) -> Any:
         return self._shared.lane()
 
     def fetch(self, buffer: Any) -> Callable[[], Array]:
         if is_on_gpu(buffer):
-            resident = self._shared.gpu.adopt(buffer)
+            resident = self.gpu.adopt(buffer)
             return lambda: resident
         return self._shared.feeder.fetch(
             buffer if isinstance(buffer, Readable) else HostBytes(buffer)
@@ -75,7 +90,10 @@ class CudaDevice(Device):
         self._scanner(counts)
 
     def sort(self, groups: Array, group_count: int) -> tuple[Array, Array]:
-        return self._sorter(groups, bits=(group_count - 1).bit_length(), number=True)
+        return self.sorter(groups, bits=(group_count - 1).bit_length(), number=True)
+
+    def sort_by_hash(self, rows: Array, key: Cells, totals: Array, digits: int) -> Array:
+        return self._hash_sorter(rows, key, totals, digits)
 
     def peak_bytes(self) -> int:
-        return self._shared.gpu.take_peak()
+        return self.gpu.take_peak()

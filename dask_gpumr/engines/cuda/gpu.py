@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from dask_gpumr.engines.device import Array, Memory
+from dask_gpumr.engines.device import Array, Memory, Module
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,17 @@ class Limits:
     shared_bytes: int  # The most that one block may have.
     memory_bytes: int
     threads: int = 256  # In a block of a kernel that loops over `each`.
+    largest_block: int = 1024
 
 
 class Stream(Protocol):
+    @property
+    def done(self) -> bool: ...
+
     def synchronize(self) -> None: ...
 
 
-class GpuModule(ABC):
+class GpuModule(Module, ABC):
     def __init__(self, gpu: Gpu) -> None:
         self._gpu = gpu
 
@@ -79,7 +83,7 @@ class Gpu(Memory):
         """A user's CuPy array as kernels need it: on this GPU, contiguous, aligned and computed."""
 
     @abstractmethod
-    def send(self, target: Array, source: NDArray[Any]) -> None:
+    def send(self, target: Array, source: NDArray[Any], stream: Stream | None = None) -> None:
         """Copy from the host. A pinned source is in use until the stream has caught up."""
 
     @abstractmethod

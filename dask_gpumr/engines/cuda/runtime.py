@@ -1,14 +1,15 @@
-"""One GPU as CuPy shows it: memory, streams and launches. No other module imports CuPy."""
+"""One GPU as CuPy shows it: memory, streams and launches."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import cupy
 import numpy as np
+import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from dask_gpumr.engines.cuda.gpu import Gpu, GpuModule, Limits
@@ -28,6 +29,13 @@ class CupyModule(GpuModule):
     def _launch(
         self, kernel: str, blocks: int, threads: int, shared: int, words: list[int]
     ) -> None:
+        self._function(kernel)((blocks,), (threads,), tuple(words), shared_mem=shared)
+
+    def occupancy(self, kernel: str, threads: int, shared: int) -> int:
+        function = self._function(kernel).ptr
+        return int(_driver.occupancyMaxActiveBlocksPerMultiprocessor(function, threads, shared))
+
+    def _function(self, kernel: str) -> Any:
         function = self._functions.get(kernel)
         if function is None:
             function = self._module.get_function(kernel)
@@ -38,10 +46,12 @@ class CupyModule(GpuModule):
             limit = _driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             _driver.funcSetAttribute(function.ptr, limit, self._gpu.limits.shared_bytes - static)
             self._functions[kernel] = function
-        function((blocks,), (threads,), tuple(words), shared_mem=shared)
+        return function
 
 
 class CupyGpu(Gpu):
+    """With a memory pool and streams of its own, apart from those of the user's CuPy code."""
+
     def __init__(self) -> None:
         self._device = cupy.cuda.Device()
         self._pool = cupy.cuda.MemoryPool()
@@ -58,8 +68,7 @@ class CupyGpu(Gpu):
 
     def adopt(self, array: Any) -> Array:
         with cupy.cuda.Device(self._device.id):
-            array = cupy.asarray(array, order="C")
-            array = array.copy() if array.data.ptr % 16 else array
+            array = _aligned(array)
             cupy.cuda.get_current_stream().synchronize()
         return array
 
@@ -69,13 +78,18 @@ class CupyGpu(Gpu):
         return array
 
     def download(self, array: Array) -> NDArray[Any]:
-        return array.get()  # type: ignore[no-any-return]
+        # Arrow's pool keeps its pages, and a copy to fresh ones is several times slower.
+        host = np.ndarray(array.shape, array.dtype, pa.allocate_buffer(array.nbytes))
+        stream = cupy.cuda.get_current_stream()
+        array.data.copy_to_host_async(host.ctypes.data, array.nbytes, stream)
+        stream.synchronize()
+        return host
 
     def copy(self, target: Array, source: Array) -> None:
         target.data.copy_from_device_async(source.data, source.nbytes)
 
-    def send(self, target: Array, source: NDArray[Any]) -> None:
-        target.data.copy_from_host_async(source.ctypes.data, source.nbytes)
+    def send(self, target: Array, source: NDArray[Any], stream: Any = None) -> None:
+        target.data.copy_from_host_async(source.ctypes.data, source.nbytes, stream)
 
     def address(self, array: Array) -> int:
         return array.data.ptr  # type: ignore[no-any-return]
@@ -99,3 +113,31 @@ class CupyGpu(Gpu):
 
     def used_bytes(self) -> int:
         return self._pool.used_bytes()  # type: ignore[no-any-return]
+
+
+class _CurrentStream:
+    done = False
+
+    def synchronize(self) -> None:
+        cupy.cuda.get_current_stream().synchronize()
+
+
+class CallersGpu(CupyGpu):
+    """With CuPy's allocator and the caller's current stream, as CuPy's own functions work."""
+
+    def _allocate(self, shape: int | tuple[int, ...], dtype: DTypeLike, size: int) -> Array:
+        return cupy.ndarray(shape, dtype)
+
+    def adopt(self, array: Any) -> Array:
+        return _aligned(array)
+
+    def new_stream(self) -> Any:
+        return _CurrentStream()
+
+    def using(self, stream: Any) -> Any:
+        return nullcontext()
+
+
+def _aligned(array: Any) -> Array:
+    array = cupy.asarray(array, order="C")
+    return array.copy() if array.data.ptr % 16 else array

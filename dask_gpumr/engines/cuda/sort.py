@@ -51,10 +51,8 @@ class Variant:
             using Order = {_ORDERS[self.key_type.kind]}<u{8 * self.key_type.itemsize}>;
             using Value = {f"u{8 * self.value_bytes}" if self.value_bytes else "None"};
             struct Shape {{
-              using Offset = u{8 * self.offset_bytes};
-              static constexpr int THREADS = {tuning.threads}, ITEMS = {tuning.items},
-                BLOCKS = {tuning.blocks}, BITS = {tuning.bits}, WINDOW = {tuning.window},
-                SHARED_BYTES = {self.shared_bytes}, COUNT_THREADS = {tuning.count_threads},
+              {tuning.shape(_item_bytes(self.key_type, self.value_bytes), self.offset_bytes)}
+              static constexpr int COUNT_THREADS = {tuning.count_threads},
                 COUNT_ITEMS = {tuning.count_items}, COUNT_COPIES = {self.copies};
             }};
             #include "kernels/radix_sort.cu"

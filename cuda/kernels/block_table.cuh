@@ -1,0 +1,99 @@
+// A hash table in a block's own memory, which folds together what the block's threads add to it.
+// It serves the folds that ignore order and have `absorb`.
+//
+// Rows are dense, in order of arrival. They are found through twice as many 32-bit slots, each with
+// a row's number in its low bits and some of its hash above.
+#pragma once
+#include "kernels/block_memory.cuh"
+#include "kernels/layout.cuh"
+#include "kernels/warp_active.cuh"
+
+enum class Outcome { merged, inserted, full, waiting };
+
+// Each thread has its own BlockTable over the same memory. All threads construct it, then any call
+// `add`, and then all call `close`.
+class BlockTable {
+  static constexpr int stride = reduced_width | 1;  // Odd, so that rows start in different banks.
+  static constexpr u32 empty = 0, busy = 1, first_row = 2, nothing = ~0u;
+  // Successive values of one key are folded in registers, so that few keys do not mean contention.
+  static constexpr bool holds = ON_GPU && state_width <= 4;
+
+ public:
+  // `memory` has 8 + capacity * 8 * (stride + 1) bytes.
+  BlockTable(u8* memory, u32 capacity, const u8* heap)
+      : filled_((u32*)memory), slots_(filled_ + 2), rows_((u64*)memory + 1 + capacity),
+        capacity_(capacity), row_mask_(~0ull >> leading_zeros(capacity + first_row)), heap_(heap) {
+    for (u32 i = threadIdx.x; i <= capacity; i += blockDim.x) ((u64*)memory)[i] = empty;
+    __syncthreads();
+  }
+
+  // Gives up on a group, as if the table were full, after `probes` slots that hold others. The long
+  // strings of an inserted group must stay where they are in the heap.
+  Outcome add(const Group& group, const State& state, u32 probes = ~0u) {
+    u64 hash = hash_key(group_shape, group.at);
+    u32 stamp = (u32)hash & ~row_mask_, slot = (u64)(u32)(hash >> 8) * (2 * capacity_) >> 32;
+    u32 seen = empty, row = 0;
+    Outcome outcome = Outcome::waiting;
+    ActiveLanes lanes;
+    do {
+      while (outcome == Outcome::waiting && (seen = load_acquire(slots_ + slot)) >= first_row) {
+        row = (seen & row_mask_) - first_row;
+        if ((seen & ~row_mask_) == stamp && same_key(group_shape, group.at, cells(row), heap_))
+          outcome = Outcome::merged;
+        else if (!--probes) outcome = Outcome::full;
+        else slot = slot + 1 == 2 * capacity_ ? 0 : slot + 1;
+      }
+      lanes.meet();
+      if (outcome == Outcome::waiting && seen == empty) outcome = insert(slot, stamp, group, state);
+    } while (lanes.any(outcome == Outcome::waiting));
+
+    if (outcome == Outcome::merged) {
+      if (!holds) absorb(row, state);
+      else if (row == held_row_) Fold::merge(nullptr, held_, state);
+      else release(), held_row_ = row, held_ = state;
+    }
+    lanes.meet();
+    return outcome;
+  }
+
+  // The number of rows.
+  u32 close() {
+    release();
+    __syncthreads();
+    return lesser(*filled_, capacity_);
+  }
+
+  // All threads call, after `close`.
+  void write(u64* target, u32 rows) const {
+    for (u64 i = threadIdx.x; i < (u64)rows * reduced_width; i += blockDim.x)
+      target[i] = cells(i / reduced_width)[i % reduced_width];
+  }
+
+ private:
+  u64* cells(u32 row) const { return rows_ + (Index)row * stride; }
+
+  Outcome insert(u32 slot, u32 stamp, const Group& group, const State& state) {
+    if (load_acquire(filled_) >= capacity_) return Outcome::full;
+    if (atomicCAS(slots_ + slot, empty, busy) != empty) return Outcome::waiting;
+    u32 row = atomicAdd(filled_, 1u);
+    bool fits = row < capacity_;
+    if (fits) store_reduced(group, state, cells(row));
+    store_release(slots_ + slot, fits ? stamp | (row + first_row) : empty);
+    return fits ? Outcome::inserted : Outcome::full;
+  }
+
+  void absorb(u32 row, const State& state) {
+    Fold::absorb(cells(row) + group_width, words_of(state).at);
+  }
+
+  void release() {
+    if (holds && held_row_ != nothing) absorb(held_row_, held_);
+  }
+
+  u32 *filled_, *slots_;
+  u64* rows_;
+  u32 capacity_, row_mask_;
+  const u8* heap_;
+  u32 held_row_ = nothing;
+  State held_;
+};

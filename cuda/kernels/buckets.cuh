@@ -1,0 +1,105 @@
+// The reduce for folds that ignore order. Rows are sorted by just enough of their hash's leading bits
+// that a bucket's keys fit a table on chip, and then a block reduces each bucket.
+#pragma once
+#include "kernels/block_histogram.cuh"
+#include "kernels/block_table.cuh"
+
+constexpr int most_digits = 3, most_digit_bits = 8, sketch_bits = 10;
+
+struct Survey {
+  u64 totals[2][most_digits << most_digit_bits];  // Of each digit: for reduced rows, for pairs.
+  u32 sketch[1 << sketch_bits];  // HyperLogLog's registers (Flajolet et al., 2007), for both.
+};
+
+// Counts the leading `digits` digits of the rows' hashes, and adds the keys to the sketch.
+KERNEL __launch_bounds__(1024)
+survey_rows(i64 count, const u64* __restrict__ rows, i64 are_pairs, i64 digits, i64 digit_bits,
+            Survey* survey) {
+  __shared__ BlockHistogram<(most_digits << most_digit_bits), 1> histogram;
+  __shared__ u32 sketch[1 << sketch_bits];
+  for (u32 i = threadIdx.x; i < 1 << sketch_bits; i += blockDim.x) sketch[i] = 0;
+  histogram.clear(digits << most_digit_bits);
+
+  constexpr int batch = 4;  // Loads in flight.
+  Indices indices = each(count);
+  for (i64 first = *indices; first < count; first += batch * indices.step) {
+    u64 hashes[batch];
+#pragma unroll
+    for (int i = 0; i < batch; ++i) {
+      i64 row = lesser(first + i * indices.step, count - 1);
+      hashes[i] = hash_key(key_shape, rows + row * row_width(are_pairs));
+    }
+#pragma unroll
+    for (int i = 0; i < batch; ++i) {
+      if (first + i * indices.step >= count) break;
+      for (int digit = 0; digit < digits; ++digit)
+        histogram.count(digit << most_digit_bits | hashes[i] << digit * digit_bits >> (64 - digit_bits));
+      u32* seen = sketch + (hashes[i] >> 32 & ((1 << sketch_bits) - 1));
+      u32 rank = leading_zeros(hashes[i] << 32 | 1ull << 31) + 1;
+      if (rank > *(volatile u32*)seen) atomicMax(seen, rank);
+    }
+  }
+
+  histogram.add_to(survey->totals[are_pairs], digits << most_digit_bits);
+  for (u32 i = threadIdx.x; i < 1 << sketch_bits; i += blockDim.x)
+    if (sketch[i] > survey->sketch[i]) atomicMax(survey->sketch + i, sketch[i]);
+}
+
+// Bucket b is the rows from bounds[b] up to bounds[b + 1]; `bound_count` is 2**bits + 1.
+KERNEL bound_buckets(i64 bound_count, i64 bits, i64 count, const u64* rows, i64 are_pairs,
+                     i64* bounds) {
+  for (i64 bucket : each(bound_count)) {
+    bounds[bucket] = first_where(count, [&](i64 row) {
+      return hash_key(key_shape, rows + row * row_width(are_pairs)) >> (64 - bits) >= (u64)bucket;
+    });
+  }
+}
+
+struct BucketedRows {
+  const u64* rows;
+  i64 start, stop;
+
+  // Without bounds, all rows are one bucket.
+  BucketedRows(const u64* rows, i64 count, const i64* bounds)
+      : rows(rows), start(bounds ? bounds[blockIdx.x] : 0),
+        stop(bounds ? bounds[blockIdx.x + 1] : count) {}
+
+  // False if some of this thread's rows found the table full.
+  template <bool are_pairs> bool add_to(BlockTable& table, const u8* heap) const {
+    constexpr int width = row_width(are_pairs);
+    Words<width> ahead;
+    i64 i = start + threadIdx.x;
+    if (i < stop) copy_row<width>(ahead.at, rows + i * width);
+    while (i < stop) {
+      Words<width> row = ahead;
+      i += blockDim.x;
+      if (i < stop) copy_row<width>(ahead.at, rows + i * width);
+      Group group = group_of(row.at, are_pairs, heap);
+      if (table.add(group, state_of(row.at, are_pairs, heap)) == Outcome::full) return false;
+    }
+    return true;
+  }
+};
+
+// A block for each bucket. One with too many keys, or with more than `longest` rows, writes nothing
+// and joins `skipped`. `counts` holds the lengths of `reduced` and of `skipped`.
+KERNEL __launch_bounds__(1024)
+reduce_buckets(const u64* states, i64 state_count, const i64* state_bounds, const u64* pairs,
+               i64 pair_count, const i64* pair_bounds, const u8* heap, i64 table_rows, i64 longest,
+               u64* reduced, u32* skipped, u64* counts) {
+  __shared__ u64 first;
+  BucketedRows merging(states, state_count, state_bounds), starting(pairs, pair_count, pair_bounds);
+  i64 length = merging.stop - merging.start + starting.stop - starting.start;
+  if (!length) return;
+  BlockTable table(dynamic_shared(), lesser(table_rows, length), heap);
+  bool done = length <= longest && merging.add_to<false>(table, heap) &&
+              starting.add_to<true>(table, heap);
+  u32 rows = table.close();
+  if (__syncthreads_or(!done)) {
+    if (threadIdx.x == 0) skipped[atomicAdd(counts + 1, 1ull)] = blockIdx.x;
+    return;
+  }
+  if (threadIdx.x == 0) first = atomicAdd(counts, (u64)rows);
+  __syncthreads();
+  table.write(reduced + first * reduced_width, rows);
+}

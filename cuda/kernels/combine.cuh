@@ -1,0 +1,105 @@
+// The map for folds that ignore order, in one pass. Each block folds the keys that it meets first,
+// which the frequent ones are, in a table on chip, and writes out only the other pairs.
+#pragma once
+#include "kernels/block_pages.cuh"
+#include "kernels/block_table.cuh"
+#include "kernels/mapper.cuh"
+
+// Zeroed before the launch. The output is void if a count passes its capacity or `spoiled` is set.
+struct Tally {
+  u64 pages, states, heap_bytes, given_up;
+  u64 missed;   // A pair was not folded into its block's table.
+  u64 spoiled;  // A record was given up after some of its pairs had been folded in.
+};
+
+// A thread writes long strings to its own slab of the heap, where they can be taken back.
+struct HeapSlabs {
+  static constexpr u64 slab_bytes = 128;
+  u8* heap;
+  u64 capacity, *taken;
+  u64 position = 0, end = 0;
+
+  // Makes room for `size` bytes from `position` on, if the heap has it.
+  bool reserve(u64 size) {
+    if (size <= end - position) return true;
+    u64 slab = greater(size, slab_bytes), start = atomicAdd(taken, slab);
+    if (start + slab > capacity) return false;
+    position = start, end = start + slab;
+    return true;
+  }
+};
+
+using Pages = BlockPages<pair_width>;
+
+struct Combiner {
+  static constexpr u32 probes = ON_GPU ? 4 : ~0u;  // A warp takes as long as its longest search.
+  BlockTable table;
+  HeapSlabs slabs;
+  Pages& pages;
+  Pages::Memory overflow;
+  bool has_emitted = false;
+
+  void operator()(const Key& key, const Mapper::Value& emitted) {
+    has_emitted = true;
+    HeapCounter strings;
+    pair_of(key, kept(emitted), strings);
+    ActiveLanes lanes;
+    bool has_room = slabs.reserve(strings.size);
+    lanes.meet();
+    if (has_room) add(key, kept(emitted));
+    lanes.meet();
+  }
+
+  void add(const Key& key, const Value& value) {
+    HeapWriter writer{slabs.heap, slabs.position};
+    Words<pair_width> pair = pair_of(key, value, writer);
+    Outcome outcome = table.add(group_of(pair.at, true, slabs.heap), Fold::start(value), probes);
+    if (outcome != Outcome::merged) slabs.position = writer.position;
+    if (outcome == Outcome::full) copy_row<pair_width>(pages.next_row(overflow), pair.at);
+  }
+};
+
+// `states` has room for a full table and a page from every block, and `spares` for a page from each.
+KERNEL __launch_bounds__(1024)
+combine(i64 count, const u64* __restrict__ buffers, const u64* __restrict__ arguments,
+        i64 table_rows, i64 page_rows, u64* pairs, i64 page_capacity, u64* spares, u64* states,
+        u8* heap, u64 heap_capacity, u32* given_up, Tally* tally) {
+  __shared__ Pages pages;
+  __shared__ u64 first_state;
+  if (threadIdx.x == 0) pages.clear();
+  u64* spare = spares + blockIdx.x * page_rows * pair_width;
+  Combiner combiner{BlockTable(dynamic_shared(), table_rows, heap),
+                    {heap, heap_capacity, &tally->heap_bytes},
+                    pages,
+                    {pairs, spare, (u32)page_rows, (u32)page_capacity, &tally->pages}};
+
+  // A record that fits a few registers is loaded while the one before it is mapped.
+  constexpr bool looks_ahead = ON_GPU && sizeof(Mapper::Record) <= 2 * sizeof(u64) + 4;
+  Indices indices = each(count);
+  Input ahead;
+  if (looks_ahead && *indices < count) ahead = Input(buffers, *indices);
+  for (i64 i = *indices; i - lane_index() < count; i += indices.step) {
+    if (i < count) {
+      Input input = looks_ahead ? ahead : Input(buffers, i);
+      if (looks_ahead && i + indices.step < count) ahead = Input(buffers, i + indices.step);
+      combiner.has_emitted = false;
+      if (!input.map(arguments, combiner)) {
+        given_up[atomicAdd(&tally->given_up, 1ull)] = i;
+        if (combiner.has_emitted) tally->spoiled = 1;
+      }
+    }
+    __syncwarp();
+  }
+
+  u32 rows = combiner.table.close(), spared = pages.close(combiner.overflow);
+  if (threadIdx.x == 0) first_state = atomicAdd(&tally->states, (u64)rows + spared);
+  if (threadIdx.x == 0 && spared) tally->missed = 1;
+  __syncthreads();
+  u64* target = states + first_state * reduced_width;
+  combiner.table.write(target, rows);
+  for (u32 i = threadIdx.x; i < spared; i += blockDim.x) {
+    const u64* pair = spare + i * pair_width;
+    u64* row = target + ((u64)rows + i) * reduced_width;
+    store_reduced(group_of(pair, true, heap), state_of(pair, true, heap), row);
+  }
+}

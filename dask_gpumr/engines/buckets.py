@@ -1,0 +1,166 @@
+"""The reduce on chip, for folds that ignore order. See ``cuda/kernels/buckets.cuh``."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dask_gpumr.columns.table import Table, cells
+from dask_gpumr.engines.device import Array, Device
+from dask_gpumr.engines.job import Layout
+from dask_gpumr.engines.tables import Tables
+
+_MOST_DIGITS, _MOST_DIGIT_BITS, _SKETCH_BITS = 3, 8, 10  # The shape of a Survey.
+_SHARING = 4
+_MOST_SKIPPED = 64  # Buckets. With more, all rows are left to the segmented reduce.
+
+
+@dataclass(frozen=True)
+class Unreduced:
+    """Rows in which a key may come many times. The two tables share a heap."""
+
+    pairs: Table | None = None
+    states: Table | None = None
+    are_distinct: bool = False  # There are only states, and no group has two.
+
+    def __len__(self) -> int:
+        return len(self.pairs or ()) + len(self.states or ())
+
+    def by_kind(self) -> list[Table | None]:
+        """Indexed by the kernels' ``are_pairs``, with None for a table without rows."""
+        return [self.states or None, self.pairs or None]
+
+
+def table_bytes(layout: Layout, rows: int) -> int:
+    """The size of a BlockTable."""
+    return 8 + rows * 8 * ((cells(layout.reduced).width | 1) + 1)
+
+
+def table_rows(layout: Layout, size: int) -> int:
+    return (size - 8) // (table_bytes(layout, 1) - 8)
+
+
+def distinct_count(sketch: NDArray[Any]) -> float:
+    """HyperLogLog's estimate, whose standard error is 3% with 1,024 registers."""
+    size, unused = len(sketch), np.count_nonzero(sketch == 0)
+    estimate = 0.72 * size**2 / float(np.exp2(-sketch.astype(float)).sum())
+    return size * math.log(size / unused) if unused and estimate < 2.5 * size else estimate
+
+
+@dataclass(frozen=True)
+class _Plan:
+    digits: int  # Passes of the sort.
+    bits: int  # That tell buckets apart.
+    table_rows: int
+
+
+class Buckets:
+    """The caller is in one of the device's lanes."""
+
+    def __init__(self, layout: Layout, device: Device) -> None:
+        self._layout, self._device = layout, device
+        self._memory, self._blocks = device.memory, device.blocks
+        self._largest = table_rows(layout, device.blocks.bucket_bytes)
+
+    @property
+    def _kernels(self) -> Any:
+        return self._device.module(self._layout.source("buckets.cuh"))
+
+    def reduce(self, rows: Unreduced) -> tuple[Table | None, Unreduced]:
+        """Reduced rows, and the rows of the other keys: those of buckets that did not suit."""
+        if rows.are_distinct:
+            return rows.states, Unreduced()
+        if len(rows) <= self._longest(0):
+            # So few rows are quicker to try as one bucket than to survey.
+            reduced, left = self._by_plan(rows, _Plan(0, 0, min(len(rows), self._largest)), None)
+            if reduced:
+                return reduced, left
+        return self._by_plan(rows, *self._survey(rows))
+
+    def _by_plan(self, rows: Unreduced, plan: _Plan, totals: Array) -> tuple[Table | None, Unreduced]:
+        tables = rows.by_kind()
+        bounds: list[Array | None] = [None, None]
+        for are_pairs, table in enumerate(tables):
+            if table and plan.digits:
+                tables[are_pairs], bounds[are_pairs] = self._sort(table, are_pairs, plan, totals)
+
+        memory, buckets = self._memory, 1 << plan.bits
+        heap = next(table.heap for table in tables if table)
+        width = cells(self._layout.reduced).width
+        reduced = memory.empty((min(len(rows), buckets * plan.table_rows), width))
+        skipped, counts = memory.empty(buckets, np.uint32), memory.zeros(2)
+        size = table_bytes(self._layout, plan.table_rows)
+        # Where tables are small, several blocks share a multiprocessor and hide each other's waits.
+        is_shared = size < self._blocks.bucket_bytes // 2 and buckets > 4 * self._blocks.count
+        threads = max(1, self._blocks.threads // _SHARING) if is_shared else self._blocks.threads
+        sides = [(t and t.rows, len(t or ()), at) for t, at in zip(tables, bounds, strict=True)]
+        self._kernels.launch(
+            "reduce_buckets", buckets, threads, *sides[0], *sides[1], heap, plan.table_rows,
+            self._longest(len(rows)), reduced, skipped, counts, shared=size,
+        )  # fmt: skip
+        count, skips = memory.download(counts).tolist()
+        if skips > _MOST_SKIPPED or skips == buckets:
+            return None, rows
+        left = Unreduced()
+        if skips:
+            chosen = memory.download(skipped[:skips])
+            states, pairs = (
+                t and self._rows_of(t, at, chosen) for t, at in zip(tables, bounds, strict=True)
+            )
+            left = Unreduced(pairs, states)
+        return Table(self._layout.reduced, reduced[:count], heap), left
+
+    def _longest(self, count: int) -> int:
+        """The most rows that one block takes, so that a hot key cannot keep the others waiting."""
+        return max(64 * self._blocks.threads, 4 * count // self._blocks.count)
+
+    def _survey(self, rows: Unreduced) -> tuple[_Plan, Array]:
+        """The plan, and the totals of the hashes' digits by table, digit and value."""
+        count = len(rows)
+        worst = self._plan(count, count)
+        blocks, total_words = self._blocks, 2 * _MOST_DIGITS << _MOST_DIGIT_BITS
+        survey = self._memory.zeros(total_words + (1 << _SKETCH_BITS) // 2)
+        for are_pairs, table in enumerate(rows.by_kind()):
+            if table:
+                self._kernels.launch(
+                    "survey_rows", min(2 * blocks.count, -(-len(table) // blocks.threads)),
+                    blocks.threads,
+                    len(table), table.rows, are_pairs, worst.digits, blocks.digit_bits, survey,
+                )  # fmt: skip
+        sketch = self._memory.download(survey[total_words:]).view(np.uint32)
+        keys = min(count, 1.15 * distinct_count(sketch))
+        return self._plan(count, keys), survey[:total_words].reshape(2, _MOST_DIGITS, -1)
+
+    def _plan(self, count: int, keys: float) -> _Plan:
+        """The fewest passes after which the keys of a bucket fit a table."""
+        blocks = self._blocks
+        for digits in range(_MOST_DIGITS + 1 if blocks.digit_bits else 1):
+            # Beyond the first digit's, buckets cost more than they gain once they have few rows.
+            wanted = max(blocks.digit_bits, (count // (2 * blocks.threads)).bit_length())
+            bits = min(digits * blocks.digit_bits, wanted)
+            mean = keys / 2**bits
+            rows = min(count, int(mean + 6 * math.sqrt(mean)) + 32)
+            if rows <= self._largest and count >> bits <= self._longest(count):
+                break
+        # Room to spare shortens the probes.
+        return _Plan(digits, bits, min(self._largest, max(rows, blocks.threads)))
+
+    def _sort(
+        self, table: Table, are_pairs: int, plan: _Plan, totals: Array
+    ) -> tuple[Table, Array]:
+        key = cells(self._layout.key)
+        rows = self._device.sort_by_hash(table.rows, key, totals[are_pairs], plan.digits)
+        bounds = self._memory.empty((1 << plan.bits) + 1, np.int64)
+        self._kernels.each(
+            "bound_buckets", len(bounds), plan.bits, len(rows), rows, are_pairs, bounds
+        )
+        return replace(table, rows=rows), bounds
+
+    def _rows_of(self, table: Table, bounds: Array, buckets: NDArray[Any]) -> Table:
+        at = self._memory.download(bounds).tolist()
+        parts = [replace(table, rows=table.rows[at[b] : at[b + 1]]) for b in buckets.tolist()]
+        return Tables(self._device).concat(parts)

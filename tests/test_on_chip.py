@@ -1,0 +1,96 @@
+"""The combiner and the buckets, on inputs that outgrow the tables on chip."""
+
+import functools
+
+import dask.bag as db
+import numpy as np
+import pytest
+
+import dask_gpumr as mr
+from dask_gpumr.engines import driver
+from dask_gpumr.engines.buckets import Buckets
+from dask_gpumr.engines.cache import default_directory
+from dask_gpumr.engines.cuda.device import CudaDevice, SharedGpu
+from dask_gpumr.engines.select import Choice
+from tests.conftest import CUDA
+from tests.emulator import EmulatedGpu
+from tests.reference import check
+
+
+@functools.cache
+def small_tables():
+    """With whole hashes, so that buckets fill evenly, and room for about 200 rows in a table."""
+    gpu = EmulatedGpu(memory_bytes=1 << 30, shared_bytes=1 << 14)
+    device = CudaDevice(SharedGpu(gpu), default_directory())
+    device.blocks = type(device.blocks)(3, 64, 2000, 6000, 128, 6)
+    return device
+
+
+@pytest.fixture(params=["cpu", "emulated", *CUDA])
+def scale(request, monkeypatch):
+    """Selects an engine, and gives a count of pairs that is large for it."""
+    if request.param == "emulated":
+        monkeypatch.setattr(driver, "choose", lambda *_: Choice(small_tables()))
+    else:
+        choose = driver.choose
+        monkeypatch.setattr(driver, "choose", lambda _, folder: choose(request.param, folder))
+    monkeypatch.setattr("dask_gpumr.graph.inputs.share", lambda size: size // 2 + 1)
+    return {"cpu": 200_000, "emulated": 40_000, "cuda": 6_000_000}[request.param]
+
+
+def same(pair):
+    return pair
+
+
+SPREADS = {
+    "one key": lambda pick, n: np.zeros(n, int),
+    "few": lambda pick, n: pick.integers(0, 100, n),
+    "many": lambda pick, n: pick.integers(0, n // 20, n),
+    "distinct": lambda pick, n: pick.permutation(n),
+    "zipf": lambda pick, n: pick.zipf(1.2, n) % n,
+    "sorted": lambda pick, n: np.arange(n) // 7,
+    "late hot key": lambda pick, n: np.minimum(np.arange(n), n // 10),
+    "late hot keys": lambda pick, n: np.where(
+        np.arange(n) < n // 10, np.arange(n), -(np.arange(n) % 9)
+    ),
+}
+
+
+@pytest.mark.parametrize("spread", SPREADS)
+@pytest.mark.parametrize("dtype", [np.int64, np.float64])
+def test_any_spread_of_keys(scale, spread, dtype):
+    pick = np.random.default_rng(5)
+    numbers = SPREADS[spread](pick, scale)
+    keys = numbers * 0x2545F4914F6CDD1D
+    values = pick.integers(-(2**29), 2**29, scale)  # So that NumPy's sums of floats are exact too.
+    table = mr.map_reduce((keys, values.astype(dtype)), same, ("sum", "min", "count")).to_arrow()
+    found = [column.to_numpy() for column in table.sort_by("key").flatten().columns]
+
+    order = np.argsort(keys)
+    distinct, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
+    want = distinct, *(f.reduceat(values[order], starts) for f in (np.add, np.minimum)), counts
+    for column, expected in zip(found, want, strict=True):
+        np.testing.assert_array_equal(column, expected)
+
+
+def test_an_even_spread_is_reduced_on_chip(scale, monkeypatch):
+    left_over, reduce = [], Buckets.reduce
+
+    def watched(self, rows):
+        reduced, left = reduce(self, rows)
+        left_over.append(len(left))
+        return reduced, left
+
+    monkeypatch.setattr(Buckets, "reduce", watched)
+    assert mr.map_reduce(np.arange(scale), lambda n: (n, 1)).count().compute() == scale
+    assert set(left_over) == {0}
+
+
+def test_more_output_than_was_guessed(scale):
+    def grams(line):
+        for start in range(len(line) - 20):
+            yield (line[start : start + 13 + start % 7], start % 2), start
+
+    pick = np.random.default_rng(6)
+    lines = ["".join(pick.choice(list("abé"), 120)) for _ in range(min(scale // 200, 3000))] * 2
+    check(db.from_sequence(lines, npartitions=2), lines, grams, ("max", "mean"), strict=True)
