@@ -12,6 +12,8 @@ inline u8* dynamic_shared() {
   return dynamic_bytes;
 }
 
+inline void prefetch(const void* global) { asm volatile("prefetch.global.L2 [%0];" : : "l"(global)); }
+
 inline u32 load_acquire(const u32* shared) {
   u32 value, address = __cvta_generic_to_shared(shared);
   asm volatile("ld.acquire.cta.shared.u32 %0, [%1];" : "=r"(value) : "r"(address) : "memory");
@@ -34,6 +36,11 @@ static thread_local u8* launch_memory;
 extern "C" void set_launch_memory(u8* memory) { launch_memory = memory; }
 inline u8* dynamic_shared() { return launch_memory; }
 #endif
+
+inline void prefetch(const void* at) {
+  __builtin_prefetch(at);
+  asm volatile("");  // Or g++ takes a caller that only prefetches for one that does nothing.
+}
 
 inline u32 load_acquire(const u32* shared) { return __threadfence_block(), *shared; }
 inline void store_release(u32* shared, u32 value) { __threadfence_block(), *shared = value; }

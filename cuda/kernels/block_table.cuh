@@ -1,7 +1,7 @@
 // A hash table in a block's own memory, which folds together what the block's threads add to it.
 // It serves the folds that ignore order and have `absorb`.
 //
-// Rows are dense, in order of arrival. They are found through twice as many 32-bit slots, each with
+// Rows are dense, in order of arrival. They are found through sparse 32-bit slots, each with
 // a row's number in its low bits and some of its hash above.
 #pragma once
 #include "kernels/block_memory.cuh"
@@ -14,16 +14,17 @@ enum class Outcome { merged, inserted, full, waiting };
 // `add`, and then all call `close`.
 class BlockTable {
   static constexpr int stride = reduced_width | 1;  // Odd, so that rows start in different banks.
+  static constexpr u32 slots_per_row = 4;  // A warp takes as long as its longest search.
   static constexpr u32 empty = 0, busy = 1, first_row = 2, nothing = ~0u;
   // Successive values of one key are folded in registers, so that few keys do not mean contention.
   static constexpr bool holds = ON_GPU && state_width <= 4;
 
  public:
-  // `memory` has 8 + capacity * 8 * (stride + 1) bytes.
+  // `memory` has 8 + capacity * 8 * (stride + 2) bytes.
   BlockTable(u8* memory, u32 capacity, const u8* heap)
-      : filled_((u32*)memory), slots_(filled_ + 2), rows_((u64*)memory + 1 + capacity),
+      : filled_((u32*)memory), slots_(filled_ + 2), rows_((u64*)(slots_ + (Index)slots_per_row * capacity)),
         capacity_(capacity), row_mask_(~0ull >> leading_zeros(capacity + first_row)), heap_(heap) {
-    for (u32 i = threadIdx.x; i <= capacity; i += blockDim.x) ((u64*)memory)[i] = empty;
+    for (u64* word = (u64*)memory + threadIdx.x; word < rows_; word += blockDim.x) *word = empty;
     __syncthreads();
   }
 
@@ -31,29 +32,38 @@ class BlockTable {
   // strings of an inserted group must stay where they are in the heap.
   Outcome add(const Group& group, const State& state, u32 probes = ~0u) {
     u64 hash = hash_key(group_shape, group.at);
-    u32 stamp = (u32)hash & ~row_mask_, slot = (u64)(u32)(hash >> 8) * (2 * capacity_) >> 32;
-    u32 seen = empty, row = 0;
+    u32 stamp = (u32)hash & ~row_mask_, slot = first_slot(hash), row = 0;
     Outcome outcome = Outcome::waiting;
-    ActiveLanes lanes;
-    do {
+    for (ActiveLanes lanes;;) {
+      u32 seen = busy;
       while (outcome == Outcome::waiting && (seen = load_acquire(slots_ + slot)) >= first_row) {
         row = (seen & row_mask_) - first_row;
         if ((seen & ~row_mask_) == stamp && same_key(group_shape, group.at, cells(row), heap_))
           outcome = Outcome::merged;
         else if (!--probes) outcome = Outcome::full;
-        else slot = slot + 1 == 2 * capacity_ ? 0 : slot + 1;
+        else slot = slot + 1 == slot_count() ? 0 : slot + 1;
       }
-      lanes.meet();
+      if (seen == empty && is_full_) outcome = Outcome::full;
+      if (!lanes.any(outcome == Outcome::waiting)) break;
       if (outcome == Outcome::waiting && seen == empty) outcome = insert(slot, stamp, group, state);
-    } while (lanes.any(outcome == Outcome::waiting));
+      if (!lanes.any(outcome == Outcome::waiting)) break;
+    }
 
     if (outcome == Outcome::merged) {
       if (!holds) absorb(row, state);
       else if (row == held_row_) Fold::merge(nullptr, held_, state);
       else release(), held_row_ = row, held_ = state;
     }
-    lanes.meet();
     return outcome;
+  }
+
+  // On the host the table may be far larger than the caches. These fetch what `add` will read: the
+  // first well ahead of it, and the second in between.
+  void expect_slot(const Group& group) const { prefetch(first_slot_of(group)); }
+
+  void expect_row(const Group& group) const {
+    u32 seen = *first_slot_of(group);
+    prefetch(cells(greater(seen & row_mask_, first_row) - first_row));
   }
 
   // The number of rows.
@@ -65,15 +75,20 @@ class BlockTable {
 
   // All threads call, after `close`.
   void write(u64* target, u32 rows) const {
-    for (u64 i = threadIdx.x; i < (u64)rows * reduced_width; i += blockDim.x)
+    for (Index i = threadIdx.x; i < (Index)rows * reduced_width; i += blockDim.x)
       target[i] = cells(i / reduced_width)[i % reduced_width];
   }
 
  private:
+  u32 slot_count() const { return slots_per_row * capacity_; }
+  u32 first_slot(u64 hash) const { return (u64)(u32)(hash >> 8) * slot_count() >> 32; }
+  u32* first_slot_of(const Group& group) const {
+    return slots_ + first_slot(hash_key(group_shape, group.at));
+  }
   u64* cells(u32 row) const { return rows_ + (Index)row * stride; }
 
   Outcome insert(u32 slot, u32 stamp, const Group& group, const State& state) {
-    if (load_acquire(filled_) >= capacity_) return Outcome::full;
+    if ((is_full_ = load_acquire(filled_) >= capacity_)) return Outcome::full;
     if (atomicCAS(slots_ + slot, empty, busy) != empty) return Outcome::waiting;
     u32 row = atomicAdd(filled_, 1u);
     bool fits = row < capacity_;
@@ -94,6 +109,7 @@ class BlockTable {
   u64* rows_;
   u32 capacity_, row_mask_;
   const u8* heap_;
+  bool is_full_ = false;
   u32 held_row_ = nothing;
   State held_;
 };

@@ -67,13 +67,20 @@ struct BucketedRows {
   // False if some of this thread's rows found the table full.
   template <bool are_pairs> bool add_to(BlockTable& table, const u8* heap) const {
     constexpr int width = row_width(are_pairs);
-    Words<width> ahead;
+    constexpr int lead = ON_GPU ? 8 : 16;  // A thread's rows that are on their way to the cache.
+    auto expect = [&](i64 i) {
+      if (i >= stop) return;
+      if (ON_GPU) prefetch(rows + i * width);
+      else table.expect_slot(group_of(rows + i * width, are_pairs, heap));
+    };
     i64 i = start + threadIdx.x;
-    if (i < stop) copy_row<width>(ahead.at, rows + i * width);
-    while (i < stop) {
-      Words<width> row = ahead;
-      i += blockDim.x;
-      if (i < stop) copy_row<width>(ahead.at, rows + i * width);
+    for (int step = 1; step < lead; ++step) expect(i + step * blockDim.x);
+    for (; i < stop; i += blockDim.x) {
+      Words<width> row;
+      copy_row<width>(row.at, rows + i * width);
+      expect(i + lead * blockDim.x);
+      if (!ON_GPU && i + lead / 2 < stop)
+        table.expect_row(group_of(rows + (i + lead / 2) * width, are_pairs, heap));
       Group group = group_of(row.at, are_pairs, heap);
       if (table.add(group, state_of(row.at, are_pairs, heap)) == Outcome::full) return false;
     }
@@ -83,7 +90,7 @@ struct BucketedRows {
 
 // A block for each bucket. One with too many keys, or with more than `longest` rows, writes nothing
 // and joins `skipped`. `counts` holds the lengths of `reduced` and of `skipped`.
-KERNEL __launch_bounds__(1024)
+KERNEL __launch_bounds__(1024, reduced_width <= 3 ? BLOCKS_OF_1024 : 1)
 reduce_buckets(const u64* states, i64 state_count, const i64* state_bounds, const u64* pairs,
                i64 pair_count, const i64* pair_bounds, const u8* heap, i64 table_rows, i64 longest,
                u64* reduced, u32* skipped, u64* counts) {

@@ -31,31 +31,59 @@ struct HeapSlabs {
 
 using Pages = BlockPages<pair_width>;
 
+using Pair = Words<pair_width>;
+
+// The host has no other threads to run while it waits for memory, so its pairs wait in a queue
+// while their parts of the table are fetched.
+struct Queue {
+  static constexpr u64 length = ON_GPU ? 1 : 16;
+  Pair pairs[length] = {};
+  u64 count = 0;
+
+  Pair& before(u64 steps) { return pairs[(count - steps) % length]; }
+};
+
 struct Combiner {
-  static constexpr u32 probes = ON_GPU ? 4 : ~0u;  // A warp takes as long as its longest search.
+  static constexpr u32 probes = ON_GPU ? 3 : ~0u;
   BlockTable table;
   HeapSlabs slabs;
   Pages& pages;
   Pages::Memory overflow;
   bool has_emitted = false;
+  Queue queue;
 
   void operator()(const Key& key, const Mapper::Value& emitted) {
     has_emitted = true;
     HeapCounter strings;
     pair_of(key, kept(emitted), strings);
-    ActiveLanes lanes;
-    bool has_room = slabs.reserve(strings.size);
-    lanes.meet();
-    if (has_room) add(key, kept(emitted));
-    lanes.meet();
+    if (!slabs.reserve(strings.size)) return;
+    HeapWriter writer{slabs.heap, slabs.position};
+    Pair pair = pair_of(key, kept(emitted), writer);
+    if (!ON_GPU && !strings.size) enqueue(pair);
+    else if (add(pair) != Outcome::merged) slabs.position = writer.position;
   }
 
-  void add(const Key& key, const Value& value) {
-    HeapWriter writer{slabs.heap, slabs.position};
-    Words<pair_width> pair = pair_of(key, value, writer);
-    Outcome outcome = table.add(group_of(pair.at, true, slabs.heap), Fold::start(value), probes);
-    if (outcome != Outcome::merged) slabs.position = writer.position;
+  // All threads call. Returns the number of rows in the table.
+  u32 close() {
+    if (!ON_GPU)
+      for (u64 steps = lesser(queue.count, Queue::length); steps; --steps) add(queue.before(steps));
+    return table.close();
+  }
+
+  Group group(const Pair& pair) const { return group_of(pair.at, true, slabs.heap); }
+
+  Outcome add(const Pair& pair) {
+    Outcome outcome = table.add(group(pair), state_of(pair.at, true, slabs.heap), probes);
     if (outcome == Outcome::full) copy_row<pair_width>(pages.next_row(overflow), pair.at);
+    return outcome;
+  }
+
+  void enqueue(const Pair& pair) {
+    table.expect_slot(group(pair));
+    table.expect_row(group(queue.before(Queue::length / 2)));
+    if (queue.count >= Queue::length) add(queue.before(0));
+    copy_words<pair_width>(queue.before(0).at, pair.at);
+    ++queue.count;
   }
 };
 
@@ -91,7 +119,7 @@ combine(i64 count, const u64* __restrict__ buffers, const u64* __restrict__ argu
     __syncwarp();
   }
 
-  u32 rows = combiner.table.close(), spared = pages.close(combiner.overflow);
+  u32 rows = combiner.close(), spared = pages.close(combiner.overflow);
   if (threadIdx.x == 0) first_state = atomicAdd(&tally->states, (u64)rows + spared);
   if (threadIdx.x == 0 && spared) tally->missed = 1;
   __syncthreads();

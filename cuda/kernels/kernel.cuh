@@ -30,6 +30,12 @@ template <class Test> i64 first_where(i64 count, Test holds) {
 #if defined(__CUDACC_RTC__) || defined(GPUMR_EMULATED)
 
 #define ON_GPU 1
+// What a multiprocessor's threads make up, for kernels that would rather have them than registers.
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+#define BLOCKS_OF_1024 2
+#else
+#define BLOCKS_OF_1024 1
+#endif
 #define KERNEL extern "C" __global__ void
 
 inline Indices each(i64 count) {

@@ -3,23 +3,26 @@
 #pragma once
 #include "kernels/rows.cuh"
 
-// Buffers: the text, and the bounds of its lines.
-struct LineReader {
-  static constexpr i64 longest = 1 << 24;  // A longer line would keep its one thread too long.
+// Buffers: a text, and the bounds of its parts.
+template <bool are_lines> struct TextReader {
+  static constexpr i64 longest = 1 << 24;  // A longer part would keep its one thread too long.
 
-  static bool read(const u64* buffers, i64 i, Str& line) {
+  static bool read(const u64* buffers, i64 i, Str& part) {
     const i64* bounds = (const i64*)buffers[1];
     u8* text = (u8*)buffers[0] + bounds[i];
     i64 size = bounds[i + 1] - bounds[i];
     if (size > longest) return false;
     // The line's own thread rewrites its end in place: "\r" as "\n", and "\r\n" as "\n\n" with the
     // last byte unused. No line ends in "\n\n" otherwise, so a second pass reads the same line.
-    if (size > 1 && (text[size - 2] == '\r' || text[size - 2] == '\n')) --size;
-    if (text[size - 1] == '\r') text[size - 1] = '\n';
-    line = Str(text, size);
+    if (are_lines && size > 1 && (text[size - 2] == '\r' || text[size - 2] == '\n')) --size;
+    if (are_lines && text[size - 1] == '\r') text[size - 1] = '\n';
+    part = Str(text, size);
     return valid_utf8(text, size);
   }
 };
+
+using LineReader = TextReader<true>;
+using PieceReader = TextReader<false>;
 
 // Buffers: a table's rows and heap, and a byte for each record that says whether its row holds it.
 struct RowReader {

@@ -15,7 +15,6 @@ class ActiveLanes {
  public:
   u32 count() const { return __popc(mask_); }
   u32 rank() const { return __popc(mask_ & lower_lanes()); }
-  void meet() const { __syncwarp(mask_); }
   bool any(bool vote) const { return __any_sync(mask_, vote); }
   u32 from_first(u32 value) const { return __shfl_sync(mask_, value, __ffs(mask_) - 1); }
 };
@@ -28,7 +27,6 @@ inline void __syncwarp() {}
 struct ActiveLanes {
   u32 count() const { return 1; }
   u32 rank() const { return 0; }
-  void meet() const {}
   bool any(bool vote) const { return vote; }
   u32 from_first(u32 value) const { return value; }
 };

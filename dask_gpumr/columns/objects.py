@@ -29,6 +29,7 @@ ARROW_TYPES: dict[Type, pa.DataType] = {
 _BY_CLASS = {scalar.python: scalar for scalar in (NONE, BOOL, INT, FLOAT, STR, BYTES)}
 _BY_ARROW = {arrow: scalar for scalar, arrow in ARROW_TYPES.items()}
 _SAMPLE = 32
+_MANY = 10_000  # From here on the way through NumPy is worth its import of pandas.
 
 
 def type_of(item: Any) -> Type | None:
@@ -115,8 +116,8 @@ def to_objects(array: pa.Array) -> list[Any]:
         items = to_objects(array.flatten())
         bounds = array.offsets.to_numpy()
         return [items[start:stop] for start, stop in pairwise((bounds - bounds[0]).tolist())]
-    if pa.types.is_null(array.type):
-        return [None] * len(array)
+    if len(array) < _MANY or pa.types.is_null(array.type):
+        return array.to_pylist()  # type: ignore[no-any-return]
     return array.to_numpy(zero_copy_only=False).tolist()  # type: ignore[no-any-return]
 
 

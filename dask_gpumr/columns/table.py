@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dask_gpumr.columns.objects import ARROW_TYPES, leaves, struct
-from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, STR, TupleOf, Type
+from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, NONE, STR, TupleOf, Type
 
 _STRINGS = STR, BYTES
 _INLINE_BYTES = 12
@@ -107,7 +107,7 @@ class Table:
             ]
             return pa.array(found, arrow)
 
-        return assemble(self.type, len(self), lambda at: self.rows[:, at], strings)
+        return assemble(self.type, len(self), lambda at: self.rows[:, at].copy(), strings)
 
 
 def assemble(
@@ -126,8 +126,8 @@ def assemble(
             return strings(ARROW_TYPES[kind], at)
         if kind == NONE:
             return pa.nulls(count)
-        column = words(at)
-        return pa.array(column != 0 if kind == BOOL else column.view("i8" if kind == INT else "f8"))
+        column = np.packbits(words(at) != 0, bitorder="little") if kind == BOOL else words(at)
+        return pa.Array.from_buffers(ARROW_TYPES[kind], count, [None, pa.py_buffer(column)])
 
     def places(kind: TupleOf, at: int) -> list[int]:
         return list(accumulate((cells(item).width for item in kind.items), initial=at))

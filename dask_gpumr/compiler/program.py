@@ -32,6 +32,7 @@ from dask_gpumr.compiler.values import (
     type_of,
     usable,
 )
+from dask_gpumr.compiler.word_wise import is_word_wise
 from dask_gpumr.compiler.world import CapturedWorld
 from dask_gpumr.errors import NotCompilable
 
@@ -72,6 +73,8 @@ class Compiled:
     value: Type
     #: One for each word of ``arguments``: the word itself, or an array whose address it is.
     arguments: tuple[int | Array, ...]
+    #: Whether a text may be cut at any whitespace, and each piece be mapped as a record.
+    is_word_wise: bool = False
 
 
 def compile_mapper(captured: Captured, record: Type) -> Compiled:
@@ -84,10 +87,12 @@ def compile_mapper(captured: Captured, record: Type) -> Compiled:
     """
     b = Builder()
     emitter = _Emitter(b)
-    _lower(b, captured, [ir.Parameter(record, "record")], emitter.deliver)
+    parameter = ir.Parameter(record, "record")
+    _lower(b, captured, [parameter], emitter.deliver)
+    by_words = record == STR and is_word_wise(b.statements, parameter, b.budget)
     key, value = emitter.types or (NONE, NONE)
     source = _MAPPER.format(record=record.cpp, key=key.cpp, value=value.cpp, **render(b.statements))
-    return Compiled(source, key, value, tuple(b.arguments.words))
+    return Compiled(source, key, value, tuple(b.arguments.words), by_words)
 
 
 def compile_reducer(captured: Captured, value: Type) -> Compiled:

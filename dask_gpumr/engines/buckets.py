@@ -37,7 +37,7 @@ class Unreduced:
 
 def table_bytes(layout: Layout, rows: int) -> int:
     """The size of a BlockTable."""
-    return 8 + rows * 8 * ((cells(layout.reduced).width | 1) + 1)
+    return 8 + rows * 8 * ((cells(layout.reduced).width | 1) + 2)
 
 
 def table_rows(layout: Layout, size: int) -> int:
@@ -81,7 +81,9 @@ class Buckets:
                 return reduced, left
         return self._by_plan(rows, *self._survey(rows))
 
-    def _by_plan(self, rows: Unreduced, plan: _Plan, totals: Array) -> tuple[Table | None, Unreduced]:
+    def _by_plan(
+        self, rows: Unreduced, plan: _Plan, totals: Array
+    ) -> tuple[Table | None, Unreduced]:
         tables = rows.by_kind()
         bounds: list[Array | None] = [None, None]
         for are_pairs, table in enumerate(tables):

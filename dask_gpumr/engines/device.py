@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
@@ -104,6 +104,17 @@ class Device(ABC):
                 if source not in self._modules:
                     self._modules[source] = self.memory.module(source, self._cache_dir)
         return self._modules[source]
+
+    def prepare(self, *sources: str) -> None:
+        """Start compiling what will be needed soon."""
+        for source in sources:
+            if source not in self._building:
+                self._building.setdefault(source, threading.Lock())
+                threading.Thread(target=self._try_module, args=[source]).start()
+
+    def _try_module(self, source: str) -> None:
+        with suppress(Exception):  # Whoever needs the module meets the error again.
+            self.module(source)
 
     def read(self, array: Array, index: int = 0) -> int:
         return int(self.memory.download(array[index : index + 1])[0])

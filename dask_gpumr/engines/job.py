@@ -11,6 +11,7 @@ from typing import Any
 from dask_gpumr.columns.table import cells
 from dask_gpumr.compiler import Captured, Compiled, compile_mapper
 from dask_gpumr.compiler.types import INT, NONE, TupleOf, Type
+from dask_gpumr.engines.tables import TABLE_KERNELS
 from dask_gpumr.errors import NotCompilable
 from dask_gpumr.reducers import Fold, Reducer
 
@@ -50,8 +51,14 @@ class Layout:
             return False
         return cells(self.reduced).width <= _WIDEST_ON_CHIP
 
-    def source(self, *kernels: str) -> str:
-        return "\n".join([self._definitions, *(f'#include "kernels/{name}"' for name in kernels)])
+    def source(self, kernels: str) -> str:
+        return f'{self._definitions}\n#include "kernels/{kernels}"'
+
+    @cached_property
+    def later_sources(self) -> list[str]:
+        """What runs after the map, and can be compiled beside it."""
+        kernels = ["reduce.cuh"] * bool(self.fold) + ["buckets.cuh"] * self.is_on_chip
+        return [TABLE_KERNELS, *map(self.source, kernels)]
 
     @cached_property
     def _definitions(self) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,14 +17,13 @@ from dask_gpumr.engines.buckets import Unreduced
 from dask_gpumr.engines.combiner import Combined, combine
 from dask_gpumr.engines.device import Array, Device
 from dask_gpumr.engines.job import Job, Program
+from dask_gpumr.engines.records import Records, Text
 from dask_gpumr.engines.reduction import as_objects
 from dask_gpumr.engines.replay import Pair
 from dask_gpumr.engines.report import Report
 from dask_gpumr.engines.tables import Tables
 from dask_gpumr.sources.base import Chunk, CountedChunk
 from dask_gpumr.sources.text import Lines
-
-_SPAN_BYTES = 64  # Of text, for each thread that looks for line ends.
 
 
 class Mapping:
@@ -36,33 +36,33 @@ class Mapping:
         self._layout = program.layout
         self._memory = device.memory
         self._tables = Tables(device)
+        self._buffers = buffers
+        device.prepare(*self._layout.later_sources)
+        self._arguments = arguments.on_device(job, device, program, program.mapper.arguments)
+        self._by_words = self._layout.is_on_chip and program.mapper.is_word_wise
+        self._text = None
         if isinstance(chunk, Lines):
-            buffers = [*buffers, self._line_bounds(buffers[0], chunk.ends)]
-            count = len(buffers[1]) - 1
+            self._text = Text(device, buffers[0], chunk.ends, self._by_words)
+            count = self._text.line_count
         else:
             assert isinstance(chunk, CountedChunk)
             count = chunk.count
-        self._buffers = buffers
-        self._inputs = (
-            self._memory.upload(np.array(self._memory.words(buffers), np.uint64)),
-            arguments.on_device(job, device, program, program.mapper.arguments),
-        )
         self.report = Report(records=count, engines={device.name})
 
-    def _line_bounds(self, text: Array, file_ends: list[int]) -> Array:
-        kernels = self._device.module('#include "kernels/lines.cu"')
-        spans = -(-len(text) // _SPAN_BYTES)
-        where = (text, len(text), self._memory.upload(np.array(file_ends)), len(file_ends))
-        offsets = self._memory.empty(spans + 1)
-        kernels.each("count_lines", spans, *where, offsets)
-        self._device.scan(offsets)
-        bounds = self._memory.empty(self._device.read(offsets, spans) + 1)
-        kernels.each("bound_lines", spans, *where, offsets, bounds)
-        return bounds
+    @cached_property
+    def _records(self) -> Records:
+        if self._text:
+            return self._text.lines()
+        assert isinstance(self._chunk, CountedChunk)
+        return Records(self._device, self._chunk.reader, self._chunk.count, self._buffers)
 
     def pairs(self) -> Iterator[Unreduced | list[Pair]]:
         """All the pairs, in input order if the job needs it, in batches of bounded size."""
-        combined = self._combined() if self._layout.is_on_chip else None
+        combined = self._combined(self._text.pieces()) if self._text and self._by_words else None
+        # CPython replays whole records, so pieces serve only if none of them is given up.
+        if self._layout.is_on_chip and (combined is None or len(combined.given_up)):
+            combined = None  # Its memory is free for the next try.
+            combined = self._combined(self._records)
         if combined is None:
             yield from self._in_two_passes()
             return
@@ -71,20 +71,21 @@ class Mapping:
             pairs, _ = self._replay(combined.given_up[start : start + replay.BATCH])
             yield from self._in_any_order(pairs)
 
-    def _combined(self) -> Combined | None:
-        kernels = self._device.module(self._program.source(self._chunk.reader, "combine.cuh"))
-        count, size = self.report.records, self._buffers[0].nbytes
-        guess = max(count, size // 8) if isinstance(self._chunk, Lines) else count
+    def _combined(self, records: Records) -> Combined | None:
+        kernels = self._device.module(self._program.source(records.reader, "combine.cuh"))
         size = sum(buffer.nbytes for buffer in self._buffers)
-        return combine(self._device, self._layout, kernels, count, self._inputs, guess, size)
+        guess = max(records.count, size // 8 if self._text else 0)
+        inputs = records.addresses, self._arguments
+        return combine(self._device, self._layout, kernels, records.count, inputs, guess, size)
 
     def _in_two_passes(self) -> Iterator[Unreduced | list[Pair]]:
-        memory, count = self._memory, self.report.records
-        kernels = self._device.module(self._program.source(self._chunk.reader, "map.cuh"))
+        memory, count = self._memory, self._records.count
+        kernels = self._device.module(self._program.source(self._records.reader, "map.cuh"))
+        inputs = self._records.addresses, self._arguments
         offsets = memory.empty(count + 1)
         positions = memory.empty(count + 1) if cells(self._layout.pairs).strings else None
         listed, listed_count = memory.empty(count, np.uint32), memory.zeros(1, np.uint32)
-        kernels.each("count_pairs", count, *self._inputs, offsets, positions, listed, listed_count)
+        kernels.each("count_pairs", count, *inputs, offsets, positions, listed, listed_count)
         self._device.scan(offsets)
         if positions is not None:
             self._device.scan(positions)
@@ -93,7 +94,7 @@ class Mapping:
         for first, stop, rows, heap_bytes in self._batches(offsets, positions, given_up, 0, count):
             table = self._tables.empty(self._layout.pairs, rows, heap_bytes)
             kernels.each(
-                "emit_pairs", stop - first, first, *self._inputs, offsets, positions,
+                "emit_pairs", stop - first, first, *inputs, offsets, positions,
                 table.rows, table.heap,
             )  # fmt: skip
             records = given_up[slice(*np.searchsorted(given_up, [first, stop]))]
@@ -131,7 +132,9 @@ class Mapping:
         chunk = self._chunk
         selection: Sequence[Any] = indices.tolist()
         if isinstance(chunk, Lines):
-            bounds = (self._words_at(self._buffers[1], indices + at).tolist() for at in (0, 1))
+            bounds = (
+                self._words_at(self._records.buffers[1], indices + at).tolist() for at in (0, 1)
+            )
             selection = list(zip(*bounds, strict=True))
         if not self.report.replayed:
             self.report.first_given_up = replay.describe(next(chunk.records(selection[:1]))[1])

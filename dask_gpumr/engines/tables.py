@@ -14,6 +14,7 @@ from dask_gpumr.columns.table import Table, assemble, cells
 from dask_gpumr.compiler.types import Type
 from dask_gpumr.engines.device import Array, Device, Module
 
+TABLE_KERNELS = '#include "kernels/tables.cu"'
 _MOST_ROWS = 2**32 - 2  # Kernels number the rows of one table in 32 bits.
 
 
@@ -33,7 +34,7 @@ class Tables:
 
     @property
     def _kernels(self) -> Module:
-        return self._device.module('#include "kernels/tables.cu"')
+        return self._device.module(TABLE_KERNELS)
 
     def empty(self, kind: Type, count: int, heap_bytes: int = 0) -> Table:
         if count > _MOST_ROWS:

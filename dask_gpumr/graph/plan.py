@@ -16,7 +16,7 @@ from dask_gpumr.graph.inputs import Input
 from dask_gpumr.graph.notices import Notice
 from dask_gpumr.sources.base import Source
 
-_FAN_IN = 16
+_FAN_IN = 4  # Early merges overlap with later maps, and the last one, which runs alone, is small.
 
 
 def plan(

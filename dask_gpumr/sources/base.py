@@ -24,8 +24,6 @@ class Readable(ABC):
 class Chunk(ABC):
     """Records that are mapped together."""
 
-    #: The class of ``cuda/kernels/readers.cuh`` that reads the buffers.
-    reader: str
     #: The type of the records, or a text that says why compiled code cannot take them.
     record_type: Type | str
 
@@ -46,6 +44,8 @@ class CountedChunk(Chunk):
     """A chunk that knows how many records it has. They are selected and marked by index."""
 
     count: int
+    #: The class of ``cuda/kernels/readers.cuh`` that reads the buffers.
+    reader: str
 
 
 class Source(ABC):

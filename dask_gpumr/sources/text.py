@@ -23,7 +23,6 @@ _EXPANSION = 4  # A guess at what compression saves, for balancing tasks.
 class Lines(Chunk, Readable):
     """Extents end to end, as one text. Records are selected by bounds, and marked by start."""
 
-    reader = "LineReader"
     record_type = STR
 
     def __init__(self, extents: Sequence[Extent]) -> None:

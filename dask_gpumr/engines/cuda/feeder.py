@@ -24,6 +24,7 @@ from dask_gpumr.sources.base import Readable
 _LARGEST_PIECE = 1 << 24
 _PIECE_RANGE = 4  # The largest piece over the smallest.
 _MOST_READERS = 16
+_SPARE_CORES = 2  # With none, a thread that holds the GIL waits for a core, and all wait for it.
 
 
 class HostBytes(Readable):
@@ -72,7 +73,7 @@ class Feeder:
     def __init__(self, gpu: Gpu) -> None:
         self._gpu = gpu
         self._largest = min(_LARGEST_PIECE, gpu.limits.memory_bytes >> 10)
-        self._reader_count = min(_MOST_READERS, os.cpu_count() or 1)
+        self._reader_count = min(_MOST_READERS, max(2, (os.cpu_count() or 1) - _SPARE_CORES))
         self._readers_started = itertools.count()
         self._pieces: queue.SimpleQueue[tuple[_Transfer, int, int]] = queue.SimpleQueue()
         # Memory is reused by stream. No kernel runs on this one, so what it hands out is idle.

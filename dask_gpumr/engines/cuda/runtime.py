@@ -96,7 +96,8 @@ class CupyGpu(Gpu):
 
     def module(self, source: str, cache_dir: Path) -> GpuModule:
         capability = int(self._device.compute_capability)
-        return CupyModule(self, build_cubin(source, cache_dir, capability))
+        with cupy.cuda.Device(self._device.id):
+            return CupyModule(self, build_cubin(source, cache_dir, capability))
 
     def pinned(self, size: int) -> NDArray[np.uint8]:
         memory = cupy.cuda.PinnedMemoryPointer(cupy.cuda.PinnedMemory(size), 0)

@@ -1,0 +1,48 @@
+"""A chunk on a device, as records that kernels can number. The caller is in a lane."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dask_gpumr.engines.device import Array, Device
+
+_SPAN_BYTES = 64  # Of text, for each thread that looks for line ends.
+_KERNELS = '#include "kernels/lines.cu"'
+
+
+class Records:
+    """``reader`` is the class of ``cuda/kernels/readers.cuh`` that takes ``buffers``."""
+
+    def __init__(self, device: Device, reader: str, count: int, buffers: list[Array]) -> None:
+        self.reader, self.count, self.buffers = reader, count, buffers
+        self.addresses = device.memory.upload(np.array(device.memory.words(buffers), np.uint64))
+
+
+class Text:
+    """Raw text, which can be divided into lines, and into even pieces if that is asked at first."""
+
+    def __init__(
+        self, device: Device, text: Array, file_ends: list[int], with_pieces: bool
+    ) -> None:
+        self._device, self._text = device, text
+        spans = -(-len(text) // _SPAN_BYTES)
+        ends = device.memory.upload(np.array(file_ends))
+        self._where: tuple[Any, ...] = (spans, text, len(text), ends, len(file_ends))
+        self._offsets = device.memory.empty(spans + 1)
+        device.module(_KERNELS).each("count_parts", *self._where, int(with_pieces), self._offsets)
+        device.scan(self._offsets)
+        self._piece_count, self.line_count = divmod(device.read(self._offsets, spans), 2**32)
+
+    def lines(self) -> Records:
+        return self._parts("LineReader", self.line_count, are_pieces=False)
+
+    def pieces(self) -> Records:
+        return self._parts("PieceReader", self._piece_count, are_pieces=True)
+
+    def _parts(self, reader: str, count: int, are_pieces: bool) -> Records:
+        bounds = self._device.memory.empty(count + 1)
+        kernels = self._device.module(_KERNELS)
+        kernels.each("bound_parts", *self._where, int(are_pieces), self._offsets, bounds)
+        return Records(self._device, reader, count, [self._text, bounds])
