@@ -47,7 +47,7 @@ class Cells:
 @functools.cache
 def cells(kind: Type) -> Cells:
     """
-    >>> row = cells(TupleOf((STR, NONE, TupleOf((INT, FLOAT)))))
+    >>> row = cells(TupleOf((STR, NONE, TupleOf((BOOL, FLOAT)))))
     >>> row.width, row.strings, row.floats
     (4, [0], [3])
     """
