@@ -20,7 +20,7 @@ import numpy as np
 import dask_gpumr as mr
 from benchmarks.ceilings import array_feed_seconds
 from benchmarks.peers import cub
-from benchmarks.timing import timed, timed_on_gpu
+from benchmarks.timing import print_table, timed, timed_on_gpu
 from dask_gpumr.primitives import radix_sort, reduce_by_key
 
 SWEEP = [f"{digit}e{power}" for power in range(8) for digit in (1, 3)] + ["1e8", "zipf"]
@@ -62,14 +62,18 @@ def resident(keys: Any, values: Any) -> dict[str, float]:
     return times
 
 
-def from_host(keys: Any, values: Any) -> tuple[float, float]:
-    """The seconds of the job, and of feeding alone."""
+def from_host(keys: Any, values: Any) -> dict[str, str]:
     arrays = keys.get(), values.get()
     lazy = tuple(da.from_array(array, name=False) for array in arrays)
     seconds, table = timed(lambda: mr.map_reduce(lazy, same, engine="cuda").to_arrow(), 5)
     found = (cupy.asarray(column.to_numpy()) for column in table.columns)
     assert all(map(cupy.array_equal, radix_sort(*found), cub.sum_by_key(keys, values)()))
-    return seconds, array_feed_seconds(arrays)
+    feed, gigabytes = array_feed_seconds(arrays), 16e-9 * len(keys)
+    return {
+        "GB/s": f"{gigabytes / seconds:.1f}",
+        "Feed rate": f"{gigabytes / feed:.1f}",
+        "Share": f"{feed / seconds:.0%}",
+    }
 
 
 def plot(rows: dict[str, dict[str, float]], size: int, path: str) -> None:
@@ -103,22 +107,17 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--plot", help="a picture of the resident times")
     options = parser.parse_args(arguments)
 
-    print("| Keys | Integers, ms | Floats, ms | CUB, ms | CuPy, ms | CUB / integers |")
-    rows = {}
-    for keys in options.keys:
-        times = rows[keys] = resident(*generate(options.size, keys, options.seed))
-        cells = [f"{times[name] * 1e3:.2f}" for name in ("integers", "floats", "CUB", "CuPy")]
-        print(
-            "", keys, *cells, f"{times['CUB'] / times['integers']:.1f}", "", sep=" | ", flush=True
-        )
+    pairs = partial(generate, options.size, seed=options.seed)
+    rows = {keys: resident(*pairs(keys)) for keys in options.keys}
+    print_table(
+        {"Keys": keys}
+        | {f"{name}, ms": f"{seconds * 1e3:.2f}" for name, seconds in times.items()}
+        | {"CUB / integers": f"{times['CUB'] / times['integers']:.1f}"}
+        for keys, times in rows.items()
+    )
     if options.plot:
         plot(rows, options.size, options.plot)
-
-    print("| Keys | GB/s | Feed rate, GB/s | Share of it |")
-    for keys in options.host_keys:
-        ours, feed = from_host(*generate(options.size, keys, options.seed))
-        rates = (f"{16e-9 * options.size / seconds:.1f}" for seconds in (ours, feed))
-        print("", keys, *rates, f"{feed / ours:.0%}", "", sep=" | ", flush=True)
+    print_table({"Keys": keys} | from_host(*pairs(keys)) for keys in options.host_keys)
 
 
 if __name__ == "__main__":

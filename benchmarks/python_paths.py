@@ -127,17 +127,17 @@ def check(found: list[Any], expected: list[Any]) -> None:
         assert value == wanted[key] or all(map(close, value, wanted[key])), key
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     # Plain Dask's processes import this module, and should not pay for these.
     import dask_gpumr as mr
     from benchmarks import texts
-    from benchmarks.timing import timed
+    from benchmarks.timing import print_table, timed
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=parse_bytes, default=CPU_COUNT * 8 * 10**6)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--repeats", type=int, default=1)
-    options = parser.parse_args()
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args(arguments)
     warnings.simplefilter("ignore", mr.FallbackWarning)
 
     def records(way: Way, paths: list[Path]) -> db.Bag:
@@ -156,11 +156,8 @@ def main() -> None:
     def seconds(run: Callable[[], Any]) -> tuple[float, Any]:
         return timed(run, options.repeats, warm_up=False)
 
-    print(f"{options.size / 1e6:,.0f} MB in {CPU_COUNT} files, on {CPU_COUNT} cores")
-    print(
-        "| Workload | Way | dask.bag, s | Ours cold, s | Ours warm, s | Ratio cold | Ratio warm |"
-    )
-    for name, (reducer, ways) in WORKLOADS.items():
+    def measure(name: str) -> Iterator[dict[str, str]]:
+        reducer, ways = WORKLOADS[name]
         with tempfile.TemporaryDirectory() as folder:
             blocks = getattr(texts, name)(options.seed)
             paths = texts.write(blocks, options.seed, options.size, Path(folder), CPU_COUNT)
@@ -175,8 +172,18 @@ def main() -> None:
                 warm, second = seconds(partial(ours, way, reducer, paths))
                 check(first, expected)
                 check(second, expected)
-                cells = [f"{x:.2f}" for x in (peer, cold, warm, peer / cold, peer / warm)]
-                print(f"| {name} | {label} | {' | '.join(cells)} |", flush=True)
+                yield {
+                    "Workload": name,
+                    "Way": label,
+                    "dask.bag, s": f"{peer:.2f}",
+                    "Cold, s": f"{cold:.2f}",
+                    "Warm, s": f"{warm:.2f}",
+                    "Cold ratio": f"{peer / cold:.2f}",
+                    "Warm ratio": f"{peer / warm:.2f}",
+                }
+
+    print(f"{options.size / 1e6:,.0f} MB in {CPU_COUNT} files, on {CPU_COUNT} cores")
+    print_table(row for name in WORKLOADS for row in measure(name))
 
 
 if __name__ == "__main__":

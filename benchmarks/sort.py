@@ -13,7 +13,7 @@ from typing import Any
 import cupy
 
 from benchmarks.peers import cub
-from benchmarks.timing import timed_on_gpu
+from benchmarks.timing import print_table, timed_on_gpu
 from dask_gpumr.primitives import radix_sort
 
 
@@ -33,17 +33,20 @@ def cases(size: int, seed: int) -> Iterator[tuple[str, Any, Any]]:
     yield "uint64 with uint64 values", random("uint64"), random("uint64")
 
 
+def measure(name: str, keys: Any, values: Any) -> dict[str, str]:
+    ours, found = timed_on_gpu(partial(radix_sort, keys, values))
+    peer, expected = timed_on_gpu(cub.sort(keys, values))
+    assert all(map(cupy.array_equal, [found] if values is None else found, expected)), name
+    times = {"ms": ours * 1e3, "CUB, ms": peer * 1e3, "Ratio": peer / ours}
+    return {"Keys": name} | {label: f"{number:.2f}" for label, number in times.items()}
+
+
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=2**27)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args(arguments)
-    print("| Keys | ms | CUB, ms | Ratio |")
-    for name, keys, values in cases(options.size, options.seed):
-        ours, found = timed_on_gpu(partial(radix_sort, keys, values))
-        peer, expected = timed_on_gpu(cub.sort(keys, values))
-        assert all(map(cupy.array_equal, [found] if values is None else found, expected)), name
-        print(f"| {name} | {ours * 1e3:.2f} | {peer * 1e3:.2f} | {peer / ours:.2f} |", flush=True)
+    print_table(measure(*case) for case in cases(options.size, options.seed))
 
 
 if __name__ == "__main__":

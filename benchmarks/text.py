@@ -3,15 +3,18 @@
     python -m benchmarks.text words stations --size 4GB
 
 The clock runs from read_text to an Arrow table on the host, with the files in the page cache.
+"After read_text" leaves out the time in which Dask builds its own graph.
 """
 
 from __future__ import annotations
 
 import argparse
+import math
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +27,7 @@ from dask.utils import parse_bytes
 import dask_gpumr as mr
 from benchmarks import texts
 from benchmarks.ceilings import file_feed_seconds
-from benchmarks.timing import timed
+from benchmarks.timing import print_table, timed
 
 CSV = "header=false, auto_detect=false, quote='', escape=''"
 
@@ -79,8 +82,11 @@ WORKLOADS = {
 }
 
 
-def ours(workload: Workload, paths: list[Path], engine: str) -> pa.Table:
-    lines = db.read_text(list(map(str, paths)), blocksize=workload.blocksize)
+def read(workload: Workload, paths: list[Path]) -> db.Bag:
+    return db.read_text(list(map(str, paths)), blocksize=workload.blocksize)
+
+
+def ours(workload: Workload, lines: db.Bag, engine: str) -> pa.Table:
     result = mr.map_reduce(lines, workload.mapper, workload.reducer, engine=engine, strict=True)
     return result.to_arrow()
 
@@ -97,37 +103,46 @@ def check(found: pa.Table, expected: pa.Table) -> None:
         np.testing.assert_allclose(mine, theirs, rtol=1e-9 * pa.types.is_floating(mine.type))
 
 
-def measure(name: str, size: int, options: argparse.Namespace) -> str:
+def measure(name: str, size: int, options: argparse.Namespace) -> Iterator[dict[str, str]]:
     workload = WORKLOADS[name]
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         blocks = workload.blocks(options.seed)
         paths = texts.write(blocks, options.seed, size, Path(folder), workload.files)
         gigabytes = sum(path.stat().st_size for path in paths) / 1e9
-        seconds, answer = timed(partial(ours, workload, paths, options.engine), options.repeats)
+        listing, lines = timed(partial(read, workload, paths), 3, warm_up=False)
+        runs = {
+            e: timed(partial(ours, workload, lines, e), options.repeats) for e in options.engine
+        }
+        feed = file_feed_seconds(paths) if "cuda" in runs else math.nan
         peer, expected = timed(partial(duck, workload, paths), options.peer_repeats, warm_up=False)
+    for engine, (seconds, answer) in runs.items():
         check(answer, expected)
-        row = f"| {name} | {gigabytes:.3g} | {gigabytes / seconds:.3g} | {gigabytes / peer:.3g}"
-        row += f" | {peer / seconds:.1f} |"
-        if options.engine == "cuda":
-            feed = file_feed_seconds(paths)
-            row += f" {gigabytes / feed:.3g} | {feed / seconds:.0%} |"
-        return row
+        whole = listing + seconds
+        yield {
+            "Workload": name,
+            "GB": f"{gigabytes:.3g}",
+            "Engine": engine,
+            "GB/s": f"{gigabytes / whole:.3g}",
+            "After read_text": f"{gigabytes / seconds:.3g}",
+            "DuckDB": f"{gigabytes / peer:.3g}",
+            "Ratio": f"{peer / whole:.1f}",
+            "Feed rate": f"{gigabytes / feed:.3g}",
+            "Share": f"{feed / whole:.0%}",
+        }
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="+", choices=WORKLOADS)
     parser.add_argument("--size", nargs="+", type=parse_bytes, default=[4 * 10**9])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--engine", default="cuda")
+    parser.add_argument("--engine", nargs="+", default=["cuda"])
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--peer-repeats", type=int, default=3)
     parser.add_argument("--folder", help="where the generated files go")
-    options = parser.parse_args()
-    print("| Workload | GB | GB/s | DuckDB, GB/s | Ratio | Feed rate, GB/s | Share of it |")
-    for name in options.workloads:
-        for size in options.size:
-            print(measure(name, size, options), flush=True)
+    options = parser.parse_args(arguments)
+    cases = product(options.workloads, options.size)
+    print_table(row for name, size in cases for row in measure(name, size, options))
 
 
 if __name__ == "__main__":

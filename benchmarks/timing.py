@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 
@@ -29,3 +29,12 @@ def timed_on_gpu(run: Callable[[], Any], repeats: int = 9) -> tuple[float, Any]:
         return answer
 
     return timed(finished, repeats)
+
+
+def print_table(rows: Iterable[dict[str, str]]) -> None:
+    """In Markdown, each row as soon as it is measured."""
+    for index, row in enumerate(rows):
+        heading = [] if index else [row.keys(), ["---"] * len(row)]
+        for cells in (*heading, row.values()):
+            print(f"| {' | '.join(cells)} |", flush=True)
+    print()

@@ -23,6 +23,28 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--exact-allocations",
+        action="store_true",
+        help="take GPU memory without a pool, so that compute-sanitizer sees where arrays end",
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("--exact-allocations"):
+        import cupy
+
+        from dask_gpumr.engines.cuda.runtime import CupyGpu
+
+        def allocate(self, shape, dtype, size):
+            self._pool_marker = self._pool.malloc(1)  # So that some memory counts as in use.
+            memory = cupy.cuda.Memory(size + -size % 8)
+            return cupy.ndarray(shape, dtype, cupy.cuda.MemoryPointer(memory, 0))
+
+        CupyGpu._allocate = allocate
+
+
 class CollidingGpu(EmulatedGpu):
     def module(self, source, cache_dir):
         return super().module(f"#define HASH_BITS 4\n{source}", cache_dir)

@@ -12,7 +12,9 @@ template <int BINS, int COPIES> struct BlockHistogram {
     __syncthreads();
   }
 
-  void count(u32 bin) { atomicAdd(&counters[bin * COPIES + threadIdx.x % COPIES], 1u); }
+  void count(u32 bin, u32 amount = 1) {
+    atomicAdd(&counters[bin * COPIES + threadIdx.x % COPIES], amount);
+  }
 
   void add_to(u64* totals, u32 bins) const {
     __syncthreads();

@@ -1,25 +1,15 @@
 // The reduce for folds that ignore order. Rows are sorted by just enough of their hash's leading bits
 // that a bucket's keys fit a table on chip, and then a block reduces each bucket.
 #pragma once
-#include "kernels/block_histogram.cuh"
+#include "kernels/block_survey.cuh"
 #include "kernels/block_table.cuh"
 
-constexpr int most_digits = 3, most_digit_bits = 8, sketch_bits = 10;
-
-struct Survey {
-  u64 totals[2][most_digits << most_digit_bits];  // Of each digit: for reduced rows, for pairs.
-  u32 sketch[1 << sketch_bits];  // HyperLogLog's registers (Flajolet et al., 2007), for both.
-};
-
-// Counts the leading `digits` digits of the rows' hashes, and adds the keys to the sketch.
 KERNEL __launch_bounds__(1024)
-survey_rows(i64 count, const u64* __restrict__ rows, i64 are_pairs, i64 digits, i64 digit_bits,
+survey_rows(i64 count, const u64* __restrict__ rows, i64 are_pairs, i64 digit_count, i64 digit_bits,
             Survey* survey) {
-  __shared__ BlockHistogram<(most_digits << most_digit_bits), 1> histogram;
-  __shared__ u32 sketch[1 << sketch_bits];
-  for (u32 i = threadIdx.x; i < 1 << sketch_bits; i += blockDim.x) sketch[i] = 0;
-  histogram.clear(digits << most_digit_bits);
-
+  __shared__ BlockSurvey found;
+  Digits digits{(u32)digit_count, (u32)digit_bits};
+  found.clear(digits);
   constexpr int batch = 4;  // Loads in flight.
   Indices indices = each(count);
   for (i64 first = *indices; first < count; first += batch * indices.step) {
@@ -30,19 +20,10 @@ survey_rows(i64 count, const u64* __restrict__ rows, i64 are_pairs, i64 digits, 
       hashes[i] = hash_key(key_shape, rows + row * row_width(are_pairs));
     }
 #pragma unroll
-    for (int i = 0; i < batch; ++i) {
-      if (first + i * indices.step >= count) break;
-      for (int digit = 0; digit < digits; ++digit)
-        histogram.count(digit << most_digit_bits | hashes[i] << digit * digit_bits >> (64 - digit_bits));
-      u32* seen = sketch + (hashes[i] >> 32 & ((1 << sketch_bits) - 1));
-      u32 rank = leading_zeros(hashes[i] << 32 | 1ull << 31) + 1;
-      if (rank > *(volatile u32*)seen) atomicMax(seen, rank);
-    }
+    for (int i = 0; i < batch; ++i)
+      if (first + i * indices.step < count) found.add(hashes[i], digits);
   }
-
-  histogram.add_to(survey->totals[are_pairs], digits << most_digit_bits);
-  for (u32 i = threadIdx.x; i < 1 << sketch_bits; i += blockDim.x)
-    if (sketch[i] > survey->sketch[i]) atomicMax(survey->sketch + i, sketch[i]);
+  found.add_to(survey, are_pairs, digits);
 }
 
 // Bucket b is the rows from bounds[b] up to bounds[b + 1]; `bound_count` is 2**bits + 1.

@@ -2,6 +2,7 @@
 // which the frequent ones are, in a table on chip, and writes out only the other pairs.
 #pragma once
 #include "kernels/block_pages.cuh"
+#include "kernels/block_survey.cuh"
 #include "kernels/block_table.cuh"
 #include "kernels/mapper.cuh"
 
@@ -49,6 +50,8 @@ struct Combiner {
   HeapSlabs slabs;
   Pages& pages;
   Pages::Memory overflow;
+  BlockSurvey& survey;  // Of the pairs that are written out, which saves reading them for it.
+  Digits digits;
   bool has_emitted = false;
   Queue queue;
 
@@ -74,7 +77,10 @@ struct Combiner {
 
   Outcome add(const Pair& pair) {
     Outcome outcome = table.add(group(pair), state_of(pair.at, true, slabs.heap), probes);
-    if (outcome == Outcome::full) copy_row<pair_width>(pages.next_row(overflow), pair.at);
+    if (outcome == Outcome::full) {
+      copy_row<pair_width>(pages.next_row(overflow), pair.at);
+      survey.add(hash_key(key_shape, pair.at), digits);
+    }
     return outcome;
   }
 
@@ -87,22 +93,29 @@ struct Combiner {
   }
 };
 
+// A record that fits a few registers is loaded while the one before it is mapped.
+constexpr bool looks_ahead = ON_GPU && sizeof(Mapper::Record) <= 2 * sizeof(u64) + 4;
+
 // `states` has room for a full table and a page from every block, and `spares` for a page from each.
 KERNEL __launch_bounds__(1024)
 combine(i64 count, const u64* __restrict__ buffers, const u64* __restrict__ arguments,
         i64 table_rows, i64 page_rows, u64* pairs, i64 page_capacity, u64* spares, u64* states,
-        u8* heap, u64 heap_capacity, u32* given_up, Tally* tally) {
+        u8* heap, u64 heap_capacity, u32* given_up, Tally* tally, i64 digit_count,
+        i64 digit_bits, Survey* survey) {
   __shared__ Pages pages;
   __shared__ u64 first_state;
+  __shared__ BlockSurvey found;
+  Digits digits{(u32)digit_count, (u32)digit_bits};
   if (threadIdx.x == 0) pages.clear();
+  found.clear(digits);
   u64* spare = spares + blockIdx.x * page_rows * pair_width;
   Combiner combiner{BlockTable(dynamic_shared(), table_rows, heap),
                     {heap, heap_capacity, &tally->heap_bytes},
                     pages,
-                    {pairs, spare, (u32)page_rows, (u32)page_capacity, &tally->pages}};
+                    {pairs, spare, (u32)page_rows, (u32)page_capacity, &tally->pages},
+                    found,
+                    digits};
 
-  // A record that fits a few registers is loaded while the one before it is mapped.
-  constexpr bool looks_ahead = ON_GPU && sizeof(Mapper::Record) <= 2 * sizeof(u64) + 4;
   Indices indices = each(count);
   Input ahead;
   if (looks_ahead && *indices < count) ahead = Input(buffers, *indices);
@@ -129,5 +142,7 @@ combine(i64 count, const u64* __restrict__ buffers, const u64* __restrict__ argu
     const u64* pair = spare + i * pair_width;
     u64* row = target + ((u64)rows + i) * reduced_width;
     store_reduced(group_of(pair, true, heap), state_of(pair, true, heap), row);
+    found.withdraw(hash_key(key_shape, pair), digits);
   }
+  if (spared) found.add_to(survey, true, digits);
 }

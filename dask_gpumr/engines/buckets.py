@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,16 @@ from dask_gpumr.engines.job import Layout
 from dask_gpumr.engines.tables import Tables
 
 _MOST_DIGITS, _MOST_DIGIT_BITS, _SKETCH_BITS = 3, 8, 10  # The shape of a Survey.
-_SHARING = 4
+_TOTAL_WORDS = 2 * _MOST_DIGITS << _MOST_DIGIT_BITS
 _MOST_SKIPPED = 64  # Buckets. With more, all rows are left to the segmented reduce.
+
+
+class Survey(NamedTuple):
+    """As kernels take it. See ``cuda/kernels/block_survey.cuh``."""
+
+    digits: int
+    digit_bits: int
+    words: Array
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ class Unreduced:
     pairs: Table | None = None
     states: Table | None = None
     are_distinct: bool = False  # There are only states, and no group has two.
+    survey: Survey | None = None  # Of the pairs.
 
     def __len__(self) -> int:
         return len(self.pairs or ()) + len(self.states or ())
@@ -96,9 +105,7 @@ class Buckets:
         reduced = memory.empty((min(len(rows), buckets * plan.table_rows), width))
         skipped, counts = memory.empty(buckets, np.uint32), memory.zeros(2)
         size = table_bytes(self._layout, plan.table_rows)
-        # Where tables are small, several blocks share a multiprocessor and hide each other's waits.
-        is_shared = size < self._blocks.bucket_bytes // 2 and buckets > 4 * self._blocks.count
-        threads = max(1, self._blocks.threads // _SHARING) if is_shared else self._blocks.threads
+        threads = self._threads(buckets, size)
         sides = [(t and t.rows, len(t or ()), at) for t, at in zip(tables, bounds, strict=True)]
         self._kernels.launch(
             "reduce_buckets", buckets, threads, *sides[0], *sides[1], heap, plan.table_rows,
@@ -116,31 +123,41 @@ class Buckets:
             left = Unreduced(pairs, states)
         return Table(self._layout.reduced, reduced[:count], heap), left
 
+    def _threads(self, buckets: int, size: int) -> int:
+        """With many buckets, small blocks share a multiprocessor and hide each other's waits."""
+        most = self._blocks.threads
+        if buckets <= 4 * self._blocks.count or most < 256:
+            return most
+        choices = (most * eighths // 8 for eighths in (2, 3, 4, 5, 8))
+        return max(choices, key=lambda n: n * self._kernels.occupancy("reduce_buckets", n, size))
+
     def _longest(self, count: int) -> int:
         """The most rows that one block takes, so that a hot key cannot keep the others waiting."""
         return max(64 * self._blocks.threads, 4 * count // self._blocks.count)
 
+    def new_survey(self, count: int) -> Survey:
+        """An empty one, of as many digits as ``count`` rows can need."""
+        words = self._memory.zeros(_TOTAL_WORDS + (1 << _SKETCH_BITS) // 2)
+        return Survey(self._plan(count, count).digits, self._blocks.digit_bits, words)
+
     def _survey(self, rows: Unreduced) -> tuple[_Plan, Array]:
         """The plan, and the totals of the hashes' digits by table, digit and value."""
-        count = len(rows)
-        worst = self._plan(count, count)
-        blocks, total_words = self._blocks, 2 * _MOST_DIGITS << _MOST_DIGIT_BITS
-        survey = self._memory.zeros(total_words + (1 << _SKETCH_BITS) // 2)
+        count, threads = len(rows), self._blocks.threads
+        survey = rows.survey or self.new_survey(count)
         for are_pairs, table in enumerate(rows.by_kind()):
-            if table:
+            if table and not (are_pairs and rows.survey):
+                blocks = min(2 * self._blocks.count, -(-len(table) // threads))
                 self._kernels.launch(
-                    "survey_rows", min(2 * blocks.count, -(-len(table) // blocks.threads)),
-                    blocks.threads,
-                    len(table), table.rows, are_pairs, worst.digits, blocks.digit_bits, survey,
-                )  # fmt: skip
-        sketch = self._memory.download(survey[total_words:]).view(np.uint32)
-        keys = min(count, 1.15 * distinct_count(sketch))
-        return self._plan(count, keys), survey[:total_words].reshape(2, _MOST_DIGITS, -1)
+                    "survey_rows", blocks, threads, len(table), table.rows, are_pairs, *survey
+                )
+        sketch = self._memory.download(survey.words[_TOTAL_WORDS:]).view(np.uint32)
+        plan = self._plan(count, min(count, 1.15 * distinct_count(sketch)), survey.digits)
+        return plan, survey.words[:_TOTAL_WORDS].reshape(2, _MOST_DIGITS, -1)
 
-    def _plan(self, count: int, keys: float) -> _Plan:
+    def _plan(self, count: int, keys: float, most_digits: int = _MOST_DIGITS) -> _Plan:
         """The fewest passes after which the keys of a bucket fit a table."""
         blocks = self._blocks
-        for digits in range(_MOST_DIGITS + 1 if blocks.digit_bits else 1):
+        for digits in range(most_digits + 1 if blocks.digit_bits else 1):
             # Beyond the first digit's, buckets cost more than they gain once they have few rows.
             wanted = max(blocks.digit_bits, (count // (2 * blocks.threads)).bit_length())
             bits = min(digits * blocks.digit_bits, wanted)

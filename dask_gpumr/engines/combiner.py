@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dask_gpumr.columns.table import Table, cells
-from dask_gpumr.engines.buckets import Unreduced, table_bytes, table_rows
+from dask_gpumr.engines.buckets import Buckets, Unreduced, table_bytes, table_rows
 from dask_gpumr.engines.device import Array, Device, Module
 from dask_gpumr.engines.job import Layout
 
@@ -48,17 +48,22 @@ def combine(
     pages = -(-pair_guess // shape.page_rows) + blocks
     heap_size = heap_guess + blocks * threads * _SLAB_BYTES if cells(layout.key).strings else 0
 
+    page_bytes = shape.page_rows * 8 * max(pair_width, 1)
+    heap_size = min(heap_size, device.table_bytes // 2)
+    pages = min(pages, (device.table_bytes - heap_size) // page_bytes)
+
     for _ in range(2):
-        if pages * shape.page_rows * 8 * max(pair_width, 1) + heap_size > device.table_bytes:
+        if pages * page_bytes + heap_size > device.table_bytes:
             return None
         pairs = memory.empty((pages * shape.page_rows, pair_width))
         spares = memory.empty(blocks * shape.page_rows * pair_width)
         states = memory.empty((blocks * (rows + shape.page_rows), reduced_width))
         heap = memory.empty(heap_size, np.uint8)
+        survey = Buckets(layout, device).new_survey(len(pairs) + len(states))
         listed, tally = memory.empty(count, np.uint32), memory.zeros(6)
         kernels.launch(
             "combine", blocks, threads, count, *inputs, rows, shape.page_rows, pairs, pages, spares,
-            states, heap, heap_size, listed, tally, shared=shared,
+            states, heap, heap_size, listed, tally, *survey, shared=shared,
         )  # fmt: skip
         pages_used, state_count, heap_used, given_up, missed, spoiled = memory.download(
             tally
@@ -71,6 +76,7 @@ def combine(
                 Table(layout.pairs, pairs[: pages_used * shape.page_rows], heap),
                 Table(layout.reduced, states[:state_count], heap),
                 are_distinct=blocks == 1 and not missed,
+                survey=survey,
             )
             records = memory.download(listed[:given_up]) if given_up else np.empty(0, np.uint32)
             return Combined(found, np.sort(records))

@@ -14,7 +14,7 @@ from dask_gpumr.compiler.types import TupleOf, Type
 from dask_gpumr.errors import NotCompilable
 from dask_gpumr.sources.base import CountedChunk, Source
 
-_RESIDENT_CHUNKS = 8  # Arrays on the GPU need no room to arrive in, so more is mapped at once.
+_RESIDENT_CHUNKS = 12  # Arrays on the GPU need no room to arrive in, so more is mapped at once.
 
 
 def is_on_gpu(array: object) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import stat
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,7 +13,6 @@ from fsspec.core import OpenFile
 from fsspec.implementations.local import LocalFileSystem
 from numpy.typing import NDArray
 
-_LINE_END = re.compile(rb"\n|\r(?=[^\n])")
 _PROBE_BYTES = 1 << 12
 _STREAM_BYTES = 1 << 24
 
@@ -88,9 +86,8 @@ class TextFile:
         probe = _PROBE_BYTES
         while 0 < offset < stop:
             data = Extent(self, offset - 1, min(probe, stop - offset) + 1).read()
-            found = _LINE_END.search(data)
-            if found:
-                return min(offset - 1 + found.end(), stop)
+            if end := _first_line_end(data):
+                return min(offset - 1 + end, stop)
             offset += len(data) - 1
             probe = min(4 * probe, _STREAM_BYTES)
         return min(offset, stop)
@@ -149,6 +146,12 @@ class Extent:
         if len(data):
             self.read_into(data, start)
         return data.tobytes()
+
+
+def _first_line_end(data: bytes) -> int:
+    """Or 0 if there is none. A carriage return that comes last may be half of one."""
+    feed = data.find(b"\n")
+    return data.find(b"\r", 0, max(feed - 1, 0) if feed >= 0 else -1) + 1 or feed + 1
 
 
 def line_blocks(read: Callable[[], bytes]) -> Iterator[bytes]:

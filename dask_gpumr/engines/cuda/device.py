@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +20,9 @@ from dask_gpumr.engines.device import Array, Blocks, Device
 from dask_gpumr.sources.arrays import is_on_gpu
 from dask_gpumr.sources.base import Readable
 
-_STATIC_BYTES = 64  # Of the shared memory of a kernel with a table, for all else.
+_STATIC_BYTES = 64  # Of the shared memory of a kernel with a table, for its counters.
+_SURVEY_BYTES = 8192  # For the combiner's survey, and what the driver keeps for a second block.
+_IDLE_SECONDS = 10
 _LANES = 4  # Enough to keep the GPU busy while some tasks are in Python. It bounds memory too.
 
 
@@ -33,6 +36,8 @@ class SharedGpu:
         for _ in range(_LANES):
             self._idle.put(gpu.new_stream())
         self._thread = threading.local()
+        self._last_use = 0.0
+        self._releasing = threading.Lock()
 
     @contextmanager
     def lane(self) -> Iterator[None]:
@@ -48,6 +53,16 @@ class SharedGpu:
                 self._thread.stream = outer
                 if outer is None:
                     self._idle.put(stream)
+                    self._last_use = time.monotonic()
+                    if self._releasing.acquire(blocking=False):
+                        threading.Thread(target=self._release_when_idle, daemon=True).start()
+
+    def _release_when_idle(self) -> None:
+        """Cached memory makes the next job quicker, but the user's other work may need it."""
+        while time.monotonic() < self._last_use + _IDLE_SECONDS or self._idle.qsize() < _LANES:
+            time.sleep(_IDLE_SECONDS / 4)
+        self._releasing.release()
+        self.gpu.release()
 
 
 class CudaDevice(Device):
@@ -66,7 +81,8 @@ class CudaDevice(Device):
         self.blocks = Blocks(
             count=limits.multiprocessors,
             threads=limits.largest_block,
-            combiner_bytes=table_bytes // 2 - 1024,  # The rest is for a second block, or is cache.
+            combiner_bytes=table_bytes // 2
+            - _SURVEY_BYTES,  # The rest is for a second block, or is cache.
             bucket_bytes=table_bytes,
             page_rows=2 * limits.largest_block,
             digit_bits=self._hash_sorter.digit_bits,

@@ -75,6 +75,9 @@ class Gpu(Memory):
         self.send(target, np.ascontiguousarray(array))
         return target
 
+    def release(self) -> None:
+        """Give the driver back the memory that is cached and not in use."""
+
     @abstractmethod
     def _allocate(self, shape: int | tuple[int, ...], dtype: DTypeLike, size: int) -> Array: ...
 

@@ -66,6 +66,10 @@ class CupyGpu(Gpu):
     def _allocate(self, shape: int | tuple[int, ...], dtype: DTypeLike, size: int) -> Array:
         return cupy.ndarray(shape, dtype, self._pool.malloc(size))
 
+    def release(self) -> None:
+        with cupy.cuda.Device(self._device.id):
+            self._pool.free_all_blocks()
+
     def adopt(self, array: Any) -> Array:
         with cupy.cuda.Device(self._device.id):
             array = _aligned(array)
