@@ -56,7 +56,7 @@ def reduce_by_key(keys: Any, values: Any, reducer: Any = "sum") -> tuple[Any, An
     if not (isinstance(program, Program) and program.layout.fold):
         raise TypeError(f"reduce_by_key needs a reducer that gives numbers, not {reducer!r}")
 
-    device, kind = _device(), TupleOf((program.layout.key, program.layout.fold.result))
+    device, kind = _device(), program.layout.results
     partial = driver.map_and_reduce(job, ArraySource(arrays, True, 0, 0), Choice(device))
     *tables, objects = Partials(job, device).finish(partial)
     parts = [table.rows.T for table in tables if isinstance(table, Table)]

@@ -25,14 +25,14 @@ hypothesis.settings.load_profile("quick")
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--exact-allocations",
+        "--sanitizing",
         action="store_true",
-        help="take GPU memory without a pool, so that compute-sanitizer sees where arrays end",
+        help="for compute-sanitizer: few examples, and no memory pool to hide where arrays end",
     )
 
 
 def pytest_configure(config):
-    if config.getoption("--exact-allocations"):
+    if config.getoption("--sanitizing"):
         import cupy
 
         from dask_gpumr.engines.cuda.runtime import CupyGpu
@@ -43,6 +43,8 @@ def pytest_configure(config):
             return cupy.ndarray(shape, dtype, cupy.cuda.MemoryPointer(memory, 0))
 
         CupyGpu._allocate = allocate
+        hypothesis.settings.register_profile("few", hypothesis.settings(max_examples=4))
+        hypothesis.settings.load_profile("few")
 
 
 class CollidingGpu(EmulatedGpu):

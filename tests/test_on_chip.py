@@ -1,6 +1,7 @@
 """The combiner and the buckets, on inputs that outgrow the tables on chip."""
 
 import functools
+from dataclasses import replace
 
 import dask.bag as db
 import numpy as np
@@ -18,24 +19,31 @@ from tests.reference import check
 
 
 @functools.cache
-def small_tables():
-    """With whole hashes, so that buckets fill evenly, and room for about 200 rows in a table."""
-    gpu = EmulatedGpu(memory_bytes=1 << 30, shared_bytes=1 << 14)
-    device = CudaDevice(SharedGpu(gpu), default_directory())
-    device.blocks = type(device.blocks)(3, 64, 2000, 6000, 128, 6)
+def with_small_tables(gpu_class):
+    """With whole hashes, so that buckets fill evenly, and room for about 150 rows in a table."""
+    device = CudaDevice(SharedGpu(gpu_class()), default_directory())
+    sizes = {"combiner_bytes": 2000, "bucket_bytes": 8000, "page_rows": 128}
+    device.blocks = replace(device.blocks, count=3, threads=64, **sizes)
     return device
 
 
-@pytest.fixture(params=["cpu", "emulated", *CUDA])
+SCALES = {"cpu": 200_000, "emulated": 40_000, "cuda-small": 80_000, "cuda-large": 6_000_000}
+
+
+@pytest.fixture(params=[name for name in SCALES if CUDA or "cuda" not in name])
 def scale(request, monkeypatch):
     """Selects an engine, and gives a count of pairs that is large for it."""
     if request.param == "emulated":
-        monkeypatch.setattr(driver, "choose", lambda *_: Choice(small_tables()))
+        choice = Choice(with_small_tables(EmulatedGpu))
+    elif request.param == "cuda-small":
+        from dask_gpumr.engines.cuda.runtime import CupyGpu
+
+        choice = Choice(with_small_tables(CupyGpu))
     else:
-        choose = driver.choose
-        monkeypatch.setattr(driver, "choose", lambda _, folder: choose(request.param, folder))
+        choice = driver.choose(request.param.split("-")[0], default_directory())
+    monkeypatch.setattr(driver, "choose", lambda *_: choice)
     monkeypatch.setattr("dask_gpumr.graph.inputs.share", lambda size: size // 2 + 1)
-    return {"cpu": 200_000, "emulated": 40_000, "cuda": 6_000_000}[request.param]
+    return SCALES[request.param]
 
 
 def same(pair):

@@ -36,32 +36,37 @@ KERNEL bound_buckets(i64 bound_count, i64 bits, i64 count, const u64* rows, i64 
   }
 }
 
-struct BucketedRows {
-  const u64* rows;
-  i64 start, stop;
+// This block's bucket of one table.
+template <bool are_pairs> class Bucket {
+  static constexpr int width = row_width(are_pairs);
+  static constexpr int lead = ON_GPU ? 8 : 16;  // A thread's rows that are on their way to the cache.
+  const u64* rows_;
+  i64 start_, stop_;
 
+ public:
   // Without bounds, all rows are one bucket.
-  BucketedRows(const u64* rows, i64 count, const i64* bounds)
-      : rows(rows), start(bounds ? bounds[blockIdx.x] : 0),
-        stop(bounds ? bounds[blockIdx.x + 1] : count) {}
+  Bucket(const u64* rows, i64 count, const i64* bounds)
+      : rows_(rows), start_(bounds ? bounds[blockIdx.x] : 0),
+        stop_(bounds ? bounds[blockIdx.x + 1] : count) {
+    for (i64 i = start_ + threadIdx.x; i < lesser<i64>(stop_, start_ + lead * blockDim.x); i += blockDim.x)
+      prefetch(rows + i * width);
+  }
+
+  i64 length() const { return stop_ - start_; }
 
   // False if some of this thread's rows found the table full.
-  template <bool are_pairs> bool add_to(BlockTable& table, const u8* heap) const {
-    constexpr int width = row_width(are_pairs);
-    constexpr int lead = ON_GPU ? 8 : 16;  // A thread's rows that are on their way to the cache.
-    auto expect = [&](i64 i) {
-      if (i >= stop) return;
-      if (ON_GPU) prefetch(rows + i * width);
-      else table.expect_slot(group_of(rows + i * width, are_pairs, heap));
-    };
-    i64 i = start + threadIdx.x;
-    for (int step = 1; step < lead; ++step) expect(i + step * blockDim.x);
-    for (; i < stop; i += blockDim.x) {
+  bool add_to(BlockTable& table, const u8* heap) const {
+    for (i64 i = start_ + threadIdx.x; i < stop_; i += blockDim.x) {
       Words<width> row;
-      copy_row<width>(row.at, rows + i * width);
-      expect(i + lead * blockDim.x);
-      if (!ON_GPU && i + lead / 2 < stop)
-        table.expect_row(group_of(rows + (i + lead / 2) * width, are_pairs, heap));
+      copy_row<width>(row.at, rows_ + i * width);
+      if (i64 later = i + lead * blockDim.x; later < stop_) {
+        if (ON_GPU) {
+          prefetch(rows_ + later * width);
+        } else {
+          table.expect_slot(group_of(rows_ + later * width, are_pairs, heap));
+          table.expect_row(group_of(rows_ + (i + lead / 2) * width, are_pairs, heap));
+        }
+      }
       Group group = group_of(row.at, are_pairs, heap);
       if (table.add(group, state_of(row.at, are_pairs, heap)) == Outcome::full) return false;
     }
@@ -76,12 +81,12 @@ reduce_buckets(const u64* states, i64 state_count, const i64* state_bounds, cons
                i64 pair_count, const i64* pair_bounds, const u8* heap, i64 table_rows, i64 longest,
                u64* reduced, u32* skipped, u64* counts) {
   __shared__ u64 first;
-  BucketedRows merging(states, state_count, state_bounds), starting(pairs, pair_count, pair_bounds);
-  i64 length = merging.stop - merging.start + starting.stop - starting.start;
+  Bucket<false> merging(states, state_count, state_bounds);
+  Bucket<true> starting(pairs, pair_count, pair_bounds);
+  i64 length = merging.length() + starting.length();
   if (!length) return;
   BlockTable table(dynamic_shared(), lesser(table_rows, length), heap);
-  bool done = length <= longest && merging.add_to<false>(table, heap) &&
-              starting.add_to<true>(table, heap);
+  bool done = length <= longest && starting.add_to(table, heap) && merging.add_to(table, heap);
   u32 rows = table.close();
   if (__syncthreads_or(!done)) {
     if (threadIdx.x == 0) skipped[atomicAdd(counts + 1, 1ull)] = blockIdx.x;

@@ -46,7 +46,7 @@ class Unreduced:
 
 def table_bytes(layout: Layout, rows: int) -> int:
     """The size of a BlockTable."""
-    return 8 + rows * 8 * ((cells(layout.reduced).width | 1) + 2)
+    return 8 + rows * 8 * ((layout.reduced_width | 1) + 2)
 
 
 def table_rows(layout: Layout, size: int) -> int:
@@ -101,7 +101,7 @@ class Buckets:
 
         memory, buckets = self._memory, 1 << plan.bits
         heap = next(table.heap for table in tables if table)
-        width = cells(self._layout.reduced).width
+        width = self._layout.reduced_width
         reduced = memory.empty((min(len(rows), buckets * plan.table_rows), width))
         skipped, counts = memory.empty(buckets, np.uint32), memory.zeros(2)
         size = table_bytes(self._layout, plan.table_rows)

@@ -41,7 +41,7 @@ def combine(
     threads = shape.threads
     if count < shape.count * threads:
         threads = max(threads // _SMALL_BLOCK, min(threads, 32))
-    pair_width, reduced_width = cells(layout.pairs).width, cells(layout.reduced).width
+    pair_width, reduced_width = layout.pair_width, layout.reduced_width
     rows = min(table_rows(layout, shape.combiner_bytes), max(pair_guess, shape.page_rows))
     shared = table_bytes(layout, rows)
     blocks = min(shape.count * kernels.occupancy("combine", threads, shared), -(-count // threads))

@@ -45,11 +45,22 @@ class Layout:
         return TupleOf((*self.group.items, self.fold.state))
 
     @cached_property
+    def pair_width(self) -> int:
+        return cells(self.pairs).width
+
+    @cached_property
+    def reduced_width(self) -> int:
+        return cells(self.reduced).width
+
+    @cached_property
+    def results(self) -> TupleOf:
+        assert self.fold
+        return TupleOf((self.key, self.fold.result))
+
+    @cached_property
     def is_on_chip(self) -> bool:
         """Whether rows can be reduced in the tables of ``cuda/kernels/block_table.cuh``."""
-        if not (self.fold and self.fold.absorbs):
-            return False
-        return cells(self.reduced).width <= _WIDEST_ON_CHIP
+        return bool(self.fold and self.fold.absorbs and self.reduced_width <= _WIDEST_ON_CHIP)
 
     def source(self, kernels: str) -> str:
         return f'{self._definitions}\n#include "kernels/{kernels}"'

@@ -115,7 +115,7 @@ class Mapping:
             return self._device.read(scanned, stop) - (first and self._device.read(scanned, first))
 
         rows, heap_bytes = within(offsets), within(positions)
-        size = rows * 8 * max(1, cells(self._layout.pairs).width) + heap_bytes
+        size = rows * 8 * max(1, self._layout.pair_width) + heap_bytes
         replays = np.ptp(np.searchsorted(given_up, [first, stop]))
         if stop - first == 1 or (size <= self._device.table_bytes and replays <= replay.BATCH):
             yield first, stop, rows, heap_bytes

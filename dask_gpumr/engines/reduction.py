@@ -12,7 +12,6 @@ import pyarrow as pa
 from dask_gpumr.columns.keys import equal_key, plain_key
 from dask_gpumr.columns.objects import from_objects, struct, to_objects
 from dask_gpumr.columns.table import Table, cells
-from dask_gpumr.compiler.types import TupleOf
 from dask_gpumr.engines import arguments, replay
 from dask_gpumr.engines.buckets import Buckets, Unreduced
 from dask_gpumr.engines.device import Device, Module
@@ -118,18 +117,17 @@ class Reduction:
                 return self.tables.select(table, chosen), self.tables.select(table, others)
         return self.tables.empty(table.type, 0), table
 
-    def finish(self, reduced: Table) -> tuple[Table, Table]:
+    def finish(self, reduced: Table) -> tuple[Table, Table | None]:
         """A table of (key, result) in column order, and the reduced rows that it lacks."""
-        assert self._layout.fold
-        memory, count = self._memory, len(reduced)
-        kind = TupleOf((self._layout.key, self._layout.fold.result))
+        memory, count, kind = self._memory, len(reduced), self._layout.results
         columns = memory.empty((cells(kind).width, count))
         listed, listed_count = memory.empty(count, np.uint32), memory.zeros(1, np.uint32)
         self._kernels.each(
             "finish_rows", count, reduced.rows, reduced.heap, len(reduced.heap), columns,
             listed, listed_count,
         )  # fmt: skip
-        unfinished = self.tables.take(reduced, listed[: self._device.read(listed_count)])
+        left = self._device.read(listed_count)
+        unfinished = self.tables.take(reduced, listed[:left]) if left else None
         return Table(kind, columns.T, reduced.heap), unfinished
 
     def lists(self, pairs: Table) -> pa.StructArray:

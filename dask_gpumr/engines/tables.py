@@ -119,9 +119,9 @@ class Tables:
 
     def compact(self, table: Table) -> Table:
         """Leave behind the strings that no row uses. The old table's rows are changed."""
-        strings, count, width = self._strings(table.type, table.rows), len(table), table.cells.width
         if not len(table.heap):
             return table
+        strings, count, width = self._strings(table.type, table.rows), len(table), table.cells.width
         positions = self._memory.zeros(len(strings) * count + 1)
         for column, first in enumerate(strings):
             self._kernels.each("measure_strings", count, first, width, positions[column * count :])
