@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-import dask
-
-from dask_gpumr import reducers
+from dask_gpumr import reducers, settings
 from dask_gpumr.compiler import capture
 from dask_gpumr.engines.job import Job
 from dask_gpumr.engines.select import ENGINES
@@ -62,19 +59,18 @@ def map_reduce(
     """
     if not callable(mapper):
         raise TypeError(f"the mapper must be a function of one record, not {mapper!r}")
-    engine = dask.config.get("gpumr.engine", "auto") if engine is None else engine
+    engine = settings.engine() if engine is None else engine
     if engine not in ENGINES:
         raise ValueError(f"unknown engine {engine!r}: use one of {', '.join(ENGINES)}")
     if split_out is not None and (not hasattr(split_out, "__index__") or split_out < 1):
         raise ValueError(f"split_out must be a positive whole number, not {split_out!r}")
-    cache_dir = dask.config.get("gpumr.cache-dir", None)
 
     job = Job(
         mapper=capture(mapper),
         reducer=None if reducer is None else reducers.resolve(reducer),
         engine=engine,
         strict=strict,
-        cache_dir=Path(cache_dir).expanduser().absolute() if cache_dir else None,
+        cache_dir=settings.cache_dir(),
     )
     source = as_input(collection, job)
     notices.expect(job)

@@ -68,6 +68,13 @@ def test_errors_reach_the_client(compiled_engine, client):
     assert "the record 0" in caught.value.__notes__[0]
 
 
+def test_bad_bytes_are_located_for_the_client(client, tmp_path):
+    (tmp_path / "bad.txt").write_bytes(b"a\n\xff\n")
+    with pytest.raises(UnicodeDecodeError) as caught:
+        db.read_text(str(tmp_path / "bad.txt")).map_reduce_gpu(lambda line: (line, 1)).compute()
+    assert str(caught.value).endswith(f"at byte 2 of {tmp_path / 'bad.txt'}")
+
+
 @pytest.mark.parametrize("last_step", [lambda result: result, lambda result: result.map(len)])
 def test_one_warning_reaches_the_client(compiled_engine, client, last_step):
     lists = db.from_sequence(range(8)).map(lambda n: [n])

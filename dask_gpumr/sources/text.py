@@ -6,7 +6,7 @@ import itertools
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,13 @@ from dask_gpumr.sources.files import Extent, TextFile, line_blocks
 _BLOCK_BYTES = 1 << 18  # What CPython reads at a time.
 _NUMBERED_BYTES = 1 << 30  # Further into a file, counting lines would keep an error waiting.
 _EXPANSION = 4  # A guess at what compression saves, for balancing tasks.
+
+
+class LocatedUnicodeDecodeError(UnicodeDecodeError):
+    """Its message survives the way from a Dask worker, which tblib spoils for the base class."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args, vars(self)
 
 
 class Lines(Chunk, Readable):
@@ -72,14 +79,13 @@ class Lines(Chunk, Readable):
             except UnicodeDecodeError as error:
                 extent, within = self._find(start)
                 offset = extent.offset + within + error.start
-                error.reason += f" at byte {offset} of {extent.file.path}"
-                error.args = (*error.args[:-1], error.reason)
-                # Between Dask's workers, an error of this class keeps only its notes.
-                error.add_note(
-                    f"{self.place(start)}: byte {offset} is not UTF-8. Give read_text the file's "
-                    "encoding=, or errors='replace'."
+                reason = f"{error.reason} at byte {offset} of {extent.file.path}"
+                located = LocatedUnicodeDecodeError(*error.args[:-1], reason)
+                located.add_note(
+                    f"in {self.place(start)}. Give read_text the file's encoding=, "
+                    "or errors='replace'."
                 )
-                raise
+                raise located from None
             yield start, line.rstrip("\r\n") + "\n" if "\r" in line else line
 
     def _blocks(self) -> Iterator[tuple[int, bytes]]:
