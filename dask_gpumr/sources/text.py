@@ -82,8 +82,8 @@ class Lines(Chunk, Readable):
                 reason = f"{error.reason} at byte {offset} of {extent.file.path}"
                 located = LocatedUnicodeDecodeError(*error.args[:-1], reason)
                 located.add_note(
-                    f"in {self.place(start)}. Give read_text the file's encoding=, "
-                    "or errors='replace'."
+                    f"{self.place(start)}: byte {offset} is not UTF-8. Give read_text the file's "
+                    "encoding=, or errors='replace'."
                 )
                 raise located from None
             yield start, line.rstrip("\r\n") + "\n" if "\r" in line else line
