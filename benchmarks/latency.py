@@ -21,11 +21,8 @@ import dask.bag as db
 
 import dask_gpumr as mr
 from benchmarks import texts
+from benchmarks.mappers import count_words
 from benchmarks.timing import print_table, timed
-
-
-def count_words(line: str) -> list[tuple[str, int]]:
-    return [(word, 1) for word in line.lower().split()]
 
 
 def mean_lengths(line: str) -> list[tuple[tuple[str, bool], float]]:

@@ -19,6 +19,7 @@ import numpy as np
 
 import dask_gpumr as mr
 from benchmarks.ceilings import array_feed_seconds
+from benchmarks.mappers import same
 from benchmarks.peers import cub
 from benchmarks.timing import print_table, timed, timed_on_gpu
 from dask_gpumr.primitives import radix_sort, reduce_by_key
@@ -45,10 +46,6 @@ def with_cupy(keys: Any, values: Any) -> tuple[Any, Any]:
     keys = keys[order]
     starts = cupy.flatnonzero(cupy.concatenate([cupy.ones(1, bool), keys[1:] != keys[:-1]]))
     return keys[starts], cupy.add.reduceat(values[order], starts)
-
-
-def same(pair: Any) -> Any:
-    return pair
 
 
 def resident(keys: Any, values: Any) -> dict[str, float]:

@@ -25,17 +25,9 @@ import dask.bag as db
 from dask.system import CPU_COUNT
 from dask.utils import parse_bytes
 
+from benchmarks.mappers import count_words, read_station, same
+
 Mapper = Callable[[Any], Any]
-
-
-def count_words(line: str) -> Iterator[tuple[str, int]]:
-    for word in line.lower().split():
-        yield word, 1
-
-
-def read_station(line: str) -> tuple[str, float]:
-    name, degrees = line.split(";")
-    return name, float(degrees)
 
 
 def count_words_in_cpython(line: str) -> Iterator[tuple[str, int]]:
@@ -54,10 +46,6 @@ def read_station_in_cpython(line: str) -> tuple[str, float]:
 
 def tidy(line: str) -> str:
     return " ".join(line.split())
-
-
-def same(pair: Any) -> Any:
-    return pair
 
 
 def plain_words(lines: db.Bag) -> Any:

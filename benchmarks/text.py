@@ -27,19 +27,10 @@ from dask.utils import parse_bytes
 import dask_gpumr as mr
 from benchmarks import texts
 from benchmarks.ceilings import file_feed_seconds
+from benchmarks.mappers import count_words, read_station
 from benchmarks.timing import print_table, timed
 
 CSV = "header=false, auto_detect=false, quote='', escape=''"
-
-
-def count_words(line: str) -> Iterator[tuple[str, int]]:
-    for word in line.lower().split():
-        yield word, 1
-
-
-def read_station(line: str) -> tuple[str, float]:
-    name, degrees = line.split(";")
-    return name, float(degrees)
 
 
 @dataclass(frozen=True)
