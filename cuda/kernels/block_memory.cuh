@@ -12,7 +12,9 @@ inline u8* dynamic_shared() {
   return dynamic_bytes;
 }
 
-inline void prefetch(const void* global) { asm volatile("prefetch.global.L2 [%0];" : : "l"(global)); }
+inline void prefetch(const void* global) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(global));
+}
 
 inline u32 load_acquire(const u32* shared) {
   u32 value, address = __cvta_generic_to_shared(shared);

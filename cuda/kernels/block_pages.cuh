@@ -1,5 +1,5 @@
-// Hands out places for rows, in no order, to threads that ask at any time. A block takes whole pages
-// from a global counter, which would be too slow to ask for each row.
+// Hands out places for rows, in no order, to threads that ask at any time. A block takes whole
+// pages from a global counter, which would be too slow to ask for each row.
 //
 // Each block starts on a spare page of its own. At the end it tops its last page up from there, so
 // the shared pages have no gaps, and the caller deals with what is left on the spare one.

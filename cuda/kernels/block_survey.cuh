@@ -1,5 +1,5 @@
-// What the reduce by buckets must know before it sorts: the totals of the leading digits of the keys'
-// hashes, and about how many keys there are.
+// What the reduce by buckets must know before it sorts: the totals of the leading digits of the
+// keys' hashes, and about how many keys there are.
 #pragma once
 #include "kernels/block_histogram.cuh"
 #include "kernels/keys.cuh"

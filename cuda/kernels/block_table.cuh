@@ -22,8 +22,9 @@ class BlockTable {
  public:
   // `memory` has 8 + capacity * 8 * (stride + 2) bytes.
   BlockTable(u8* memory, u32 capacity, const u8* heap)
-      : filled_((u32*)memory), slots_(filled_ + 2), rows_((u64*)(slots_ + (Index)slots_per_row * capacity)),
-        capacity_(capacity), row_mask_(~0ull >> leading_zeros(capacity + first_row)), heap_(heap) {
+      : filled_((u32*)memory), slots_(filled_ + 2),
+        rows_((u64*)(slots_ + (Index)slots_per_row * capacity)), capacity_(capacity),
+        row_mask_(~0ull >> leading_zeros(capacity + first_row)), heap_(heap) {
     for (u64* word = (u64*)memory + threadIdx.x; word < rows_; word += blockDim.x) *word = empty;
     __syncthreads();
   }

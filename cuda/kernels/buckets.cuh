@@ -1,5 +1,5 @@
-// The reduce for folds that ignore order. Rows are sorted by just enough of their hash's leading bits
-// that a bucket's keys fit a table on chip, and then a block reduces each bucket.
+// The reduce for folds that ignore order. Rows are sorted by just enough of their hash's leading
+// bits that a bucket's keys fit a table on chip, and then a block reduces each bucket.
 #pragma once
 #include "kernels/block_survey.cuh"
 #include "kernels/block_table.cuh"
@@ -39,7 +39,7 @@ KERNEL bound_buckets(i64 bound_count, i64 bits, i64 count, const u64* rows, i64 
 // This block's bucket of one table.
 template <bool are_pairs> class Bucket {
   static constexpr int width = row_width(are_pairs);
-  static constexpr int lead = ON_GPU ? 8 : 16;  // A thread's rows that are on their way to the cache.
+  static constexpr int lead = ON_GPU ? 8 : 16;  // A thread's rows on their way to the cache.
   const u64* rows_;
   i64 start_, stop_;
 
@@ -48,8 +48,8 @@ template <bool are_pairs> class Bucket {
   Bucket(const u64* rows, i64 count, const i64* bounds)
       : rows_(rows), start_(bounds ? bounds[blockIdx.x] : 0),
         stop_(bounds ? bounds[blockIdx.x + 1] : count) {
-    for (i64 i = start_ + threadIdx.x; i < lesser<i64>(stop_, start_ + lead * blockDim.x); i += blockDim.x)
-      prefetch(rows + i * width);
+    i64 ahead = lesser<i64>(stop_, start_ + lead * blockDim.x);
+    for (i64 i = start_ + threadIdx.x; i < ahead; i += blockDim.x) prefetch(rows + i * width);
   }
 
   i64 length() const { return stop_ - start_; }

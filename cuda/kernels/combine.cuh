@@ -31,7 +31,6 @@ struct HeapSlabs {
 };
 
 using Pages = BlockPages<pair_width>;
-
 using Pair = Words<pair_width>;
 
 // The host has no other threads to run while it waits for memory, so its pairs wait in a queue
@@ -96,7 +95,7 @@ struct Combiner {
 // A record that fits a few registers is loaded while the one before it is mapped.
 constexpr bool looks_ahead = ON_GPU && sizeof(Mapper::Record) <= 2 * sizeof(u64) + 4;
 
-// `states` has room for a full table and a page from every block, and `spares` for a page from each.
+// For each block, `states` has room for a full table and a page, and `spares` for a page.
 KERNEL __launch_bounds__(1024)
 combine(i64 count, const u64* __restrict__ buffers, const u64* __restrict__ arguments,
         i64 table_rows, i64 page_rows, u64* pairs, i64 page_capacity, u64* spares, u64* states,

@@ -41,7 +41,9 @@ template <class Value> struct ValueFold : PlainFold {
 
 template <class Value, int sign> struct Extreme : ValueFold<Value> {
   template <class T> static bool beats(const T& a, const T& b) { return order(a, b) * sign > 0; }
-  static bool beats(const f64& a, const f64& b) { return (a != a && b == b) || (sign > 0 ? a > b : a < b); }
+  static bool beats(const f64& a, const f64& b) {
+    return (a != a && b == b) || (sign > 0 ? a > b : a < b);
+  }
 
   static bool merge(const u64*, Value& left, const Value& right) {
     if (beats(right, left)) left = right;

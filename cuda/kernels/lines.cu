@@ -28,7 +28,8 @@ struct LastBytes {
       returns |= matches(word, '\r') << at;
       spaces |= (matches(word, ' ') | matches(word, '\t')) << at;
     }
-    u64 next_is_feed = returns >> 63 && start + span_bytes < size && text[start + span_bytes] == '\n';
+    u64 next_is_feed =
+        returns >> 63 && start + span_bytes < size && text[start + span_bytes] == '\n';
     u64 blanks = feeds | returns | spaces, last_of_files = 0;
     i64 file = first_where(files, [&](i64 i) { return file_ends[i] > start; });
     for (; file < files && file_ends[file] <= start + length; ++file)

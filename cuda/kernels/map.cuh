@@ -23,8 +23,8 @@ struct PairWriter {
   }
 };
 
-// A record that is given up counts as empty, and joins the unordered list `given_up`. Both arrays of
-// counts have an extra entry for the scan's total; `heap_sizes` is null if pairs hold no strings.
+// A record that is given up counts as empty, and joins the unordered list `given_up`. Both arrays
+// of counts have an extra entry for the scan's total. Without strings, `heap_sizes` is null.
 KERNEL count_pairs(i64 count, const u64* buffers, const u64* arguments, u64* pair_counts,
                    u64* heap_sizes, u32* given_up, u32* given_up_count) {
   for (i64 i : each(count)) {

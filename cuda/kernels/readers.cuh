@@ -1,4 +1,4 @@
-// How the map kernels get record i of a chunk. `buffers` holds the addresses of the chunk's buffers.
+// How the map kernels get record i of a chunk. `buffers` holds the addresses of its buffers.
 // A reader returns false for a record that only CPython can read.
 #pragma once
 #include "kernels/rows.cuh"

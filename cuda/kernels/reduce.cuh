@@ -87,11 +87,13 @@ KERNEL reduce_carries(i64 tiles, i64 tile_size, i64 count, const u32* groups, u3
 
 // For numbering pairs whose group is more than their key.
 KERNEL write_groups(i64 count, const u64* pairs, const u8* heap, u64* groups) {
-  for (i64 i : each(count))
-    copy_words<group_width>(groups + i * group_width, group_of(pairs + i * pair_width, true, heap).at);
+  for (i64 i : each(count)) {
+    Group group = group_of(pairs + i * pair_width, true, heap);
+    copy_words<group_width>(groups + i * group_width, group.at);
+  }
 }
 
-// Writes (key, result) with each word of it as a column, and lists the rows that CPython must finish.
+// Writes (key, result) with each word as a column, and lists the rows that CPython must finish.
 KERNEL finish_rows(i64 count, const u64* reduced, const u8* heap, u64 heap_size, u64* columns,
                    u32* unfinished, u32* unfinished_count) {
   constexpr int width = key_width + width_of<Fold::Result>;

@@ -1,8 +1,8 @@
 // How a value lies in a table: as a row of 64-bit words, with its long strings in a heap.
 //
 // A number or bool is one word, None is none, and a tuple is its fields in order. A string is two
-// words, as in Arrow's view layout: a 32-bit size, then its bytes padded with zeros if 12 hold them,
-// and otherwise a 32-bit hash of them and their 64-bit position in the heap.
+// words, as in Arrow's view layout: a 32-bit size, then its bytes padded with zeros if 12 hold
+// them, and otherwise a 32-bit hash of them and their 64-bit position in the heap.
 #pragma once
 #include "semantics/str.cuh"
 #include "semantics/tuple.cuh"

@@ -12,8 +12,8 @@ void add_limbs(Tuple<Limbs...>& sum, const Tuple<Limbs...>& other, bool carry = 
   add_limbs(sum.tail, other.tail, partial < (u64)other.head || total < partial);
 }
 
-// Each limb's addition is atomic, and so is passing on the carry that it causes; the sum is right once
-// all threads are done. Shared memory adds only 32 bits natively, and most limbs need no addition.
+// Each limb's addition is atomic, and so is passing on the carry that it causes; the sum is right
+// once all threads are done. Shared memory adds only 32 bits natively, and most addends are zero.
 template <int width> void add_atomically(u64* sum, const u64* words) {
 #if ON_GPU
   using Limb = u32;
@@ -38,7 +38,9 @@ template <class... Limbs> struct WideSum : PlainFold {
     return true;
   }
 
-  static void absorb(u64* cells, const u64* words) { add_atomically<sizeof...(Limbs)>(cells, words); }
+  static void absorb(u64* cells, const u64* words) {
+    add_atomically<sizeof...(Limbs)>(cells, words);
+  }
 };
 
 struct IntSum : WideSum<i64, i64> {
@@ -90,7 +92,9 @@ struct FloatSum : WideSum<i64, i64, i64, i64> {
     Term term = split(value);
     int first = term.shift / 64, shift = term.shift % 64;
     i64 low = term.mantissa << shift, high = term.mantissa >> 1 >> (63 - shift);
-    auto limb = [&](int index) -> i64 { return index == first ? low : index == first + 1 ? high : 0; };
+    auto limb = [&](int index) -> i64 {
+      return index == first ? low : index == first + 1 ? high : 0;
+    };
     State magnitude = make_tuple(limb(0), limb(1), limb(2), limb(3));
     return term.negative ? negated(magnitude) : magnitude;
   }
