@@ -102,3 +102,14 @@ def test_more_output_than_was_guessed(scale):
     pick = np.random.default_rng(6)
     lines = ["".join(pick.choice(list("abé"), 120)) for _ in range(min(scale // 200, 3000))] * 2
     check(db.from_sequence(lines, npartitions=2), lines, grams, ("max", "mean"), strict=True)
+
+
+def test_a_key_of_no_width_is_not_sorted_by_hash(scale, monkeypatch):
+    def mapper(n):
+        yield None, 1
+        yield None, int(n == 1) * 2**62 * 4  # Giving up here spoils the combiner's work.
+
+    monkeypatch.delattr(CudaDevice, "sort_by_hash")
+    monkeypatch.setattr(Buckets, "_longest", lambda self, count: count // 2)
+    result = mr.map_reduce(np.arange(scale), mapper, "count", strict=True)
+    assert result.compute() == [(None, 2 * scale)]

@@ -53,12 +53,14 @@ def cells(kind: Type) -> Cells:
     """
     if not isinstance(kind, TupleOf):
         return Cells(((kind, 0),), 2 if kind in _STRINGS else 0 if kind == NONE else 1)
-    fields: list[tuple[Type, int]] = []
-    width = 0
-    for item in map(cells, kind.items):
-        fields += [(field, width + at) for field, at in item.fields]
-        width += item.width
-    return Cells(tuple(fields), width)
+    fields = [(leaf, start + at) for item, start in placed(kind) for leaf, at in cells(item).fields]
+    return Cells(tuple(fields), sum(cells(item).width for item in kind.items))
+
+
+def placed(kind: TupleOf) -> list[tuple[Type, int]]:
+    """Each item of a tuple, and the word at which it starts."""
+    starts = accumulate((cells(item).width for item in kind.items), initial=0)
+    return list(zip(kind.items, starts, strict=False))
 
 
 @dataclass(frozen=True)
@@ -115,27 +117,18 @@ def assemble(
     count: int,
     words: Callable[[int], NDArray[np.uint64]],
     strings: Callable[[pa.DataType, int], pa.Array],
-    field: int | None = None,
+    at: int = 0,
 ) -> pa.Array:
-    """Rows of ``kind``, or one field of them, given the column at each place in a row."""
-
-    def array(kind: Type, at: int) -> pa.Array:
-        if isinstance(kind, TupleOf):
-            return struct([*map(array, kind.items, places(kind, at))], count)
-        if kind in _STRINGS:
-            return strings(ARROW_TYPES[kind], at)
-        if kind == NONE:
-            return pa.nulls(count)
-        column = np.packbits(words(at) != 0, bitorder="little") if kind == BOOL else words(at)
-        return pa.Array.from_buffers(ARROW_TYPES[kind], count, [None, pa.py_buffer(column)])
-
-    def places(kind: TupleOf, at: int) -> list[int]:
-        return list(accumulate((cells(item).width for item in kind.items), initial=at))
-
-    if field is None:
-        return array(kind, 0)
-    assert isinstance(kind, TupleOf)
-    return array(kind.items[field], places(kind, 0)[field])
+    """The values of ``kind`` at word ``at`` of the rows, given the column at each place."""
+    if isinstance(kind, TupleOf):
+        fields = [assemble(item, count, words, strings, at + to) for item, to in placed(kind)]
+        return struct(fields, count)
+    if kind in _STRINGS:
+        return strings(ARROW_TYPES[kind], at)
+    if kind == NONE:
+        return pa.nulls(count)
+    column = np.packbits(words(at) != 0, bitorder="little") if kind == BOOL else words(at)
+    return pa.Array.from_buffers(ARROW_TYPES[kind], count, [None, pa.py_buffer(column)])
 
 
 def _string_cells(strings: pa.Array, heap: bytearray) -> NDArray[np.uint64]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dask_gpumr.columns.table import Table, cells
-from dask_gpumr.engines.device import Array, Device
+from dask_gpumr.engines.device import Array, Device, Module
 from dask_gpumr.engines.job import Layout
 from dask_gpumr.engines.tables import Tables
 
@@ -72,11 +72,11 @@ class Buckets:
 
     def __init__(self, layout: Layout, device: Device) -> None:
         self._layout, self._device = layout, device
-        self._memory, self._blocks = device.memory, device.blocks
+        self._memory, self._blocks, self._tables = device.memory, device.blocks, Tables(device)
         self._largest = table_rows(layout, device.blocks.bucket_bytes)
 
     @property
-    def _kernels(self) -> Any:
+    def _kernels(self) -> Module:
         return self._device.module(self._layout.source("buckets.cuh"))
 
     def reduce(self, rows: Unreduced) -> tuple[Table | None, Unreduced]:
@@ -91,7 +91,7 @@ class Buckets:
         return self._by_plan(rows, *self._survey(rows))
 
     def _by_plan(
-        self, rows: Unreduced, plan: _Plan, totals: Array
+        self, rows: Unreduced, plan: _Plan, totals: Array | None
     ) -> tuple[Table | None, Unreduced]:
         tables = rows.by_kind()
         bounds: list[Array | None] = [None, None]
@@ -121,7 +121,7 @@ class Buckets:
                 t and self._rows_of(t, at, chosen) for t, at in zip(tables, bounds, strict=True)
             )
             left = Unreduced(pairs, states)
-        return Table(self._layout.reduced, reduced[:count], heap), left
+        return Table(self._layout.reduced, self._tables.head(reduced, count), heap), left
 
     def _threads(self, buckets: int, size: int) -> int:
         """With many buckets, small blocks share a multiprocessor and hide each other's waits."""
@@ -157,7 +157,8 @@ class Buckets:
     def _plan(self, count: int, keys: float, most_digits: int = _MOST_DIGITS) -> _Plan:
         """The fewest passes after which the keys of a bucket fit a table."""
         blocks = self._blocks
-        for digits in range(most_digits + 1 if blocks.digit_bits else 1):
+        can_divide = blocks.digit_bits and cells(self._layout.key).width  # None has one hash.
+        for digits in range(most_digits + 1 if can_divide else 1):
             # Beyond the first digit's, buckets cost more than they gain once they have few rows.
             wanted = max(blocks.digit_bits, (count // (2 * blocks.threads)).bit_length())
             bits = min(digits * blocks.digit_bits, wanted)
@@ -182,4 +183,4 @@ class Buckets:
     def _rows_of(self, table: Table, bounds: Array, buckets: NDArray[Any]) -> Table:
         at = self._memory.download(bounds).tolist()
         parts = [replace(table, rows=table.rows[at[b] : at[b + 1]]) for b in buckets.tolist()]
-        return Tables(self._device).concat(parts)
+        return self._tables.concat(parts)

@@ -26,13 +26,11 @@ def built(directory: Path, recipe: Sequence[str], build: Callable[[Path], None])
     ``recipe`` is everything else that affects the output: source text, compiler, flags, target.
     """
     name = hashlib.sha256(repr((_sources_digest(), *recipe)).encode()).hexdigest()[:40]
-    if not _is_private(directory):
-        directory = _scratch()
-    if not (directory / name).exists() and not os.access(directory, os.W_OK):
-        directory = _scratch()
     path = directory / name
+    if not (_is_private(directory) and (path.exists() or os.access(directory, os.W_OK))):
+        path = _scratch() / name
     if not path.exists():
-        with tempfile.TemporaryDirectory(dir=directory) as work:
+        with tempfile.TemporaryDirectory(dir=path.parent) as work:
             build(Path(work, name))
             os.replace(Path(work, name), path)
     return path

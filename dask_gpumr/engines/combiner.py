@@ -13,10 +13,8 @@ from dask_gpumr.engines.buckets import Buckets, Unreduced, table_bytes, table_ro
 from dask_gpumr.engines.device import Array, Device, Module
 from dask_gpumr.engines.job import Layout
 
-_SLAB_BYTES = 128
-_SMALL_BLOCK = (
-    4  # A block of a small launch has this share of the threads, to reach more of the GPU.
-)
+_SLAB_BYTES = 128  # As in HeapSlabs.
+_SMALL_BLOCK = 4  # A small launch has blocks this many times smaller, to reach more of the GPU.
 
 
 class Combined(NamedTuple):
@@ -65,9 +63,8 @@ def combine(
             "combine", blocks, threads, count, *inputs, rows, shape.page_rows, pairs, pages, spares,
             states, heap, heap_size, listed, tally, *survey, shared=shared,
         )  # fmt: skip
-        pages_used, state_count, heap_used, given_up, missed, spoiled = memory.download(
-            tally
-        ).tolist()
+        counts = memory.download(tally).tolist()
+        pages_used, state_count, heap_used, given_up, missed, spoiled = counts
         if spoiled:
             return None
         if pages_used <= pages and heap_used <= heap_size:

@@ -123,10 +123,10 @@ def _prefetched(job: Job, source: Source, device: Device | None) -> Generator[_S
     try:
         for chunk in source.chunks(device.chunk_bytes if device else _PYTHON_CHUNK_BYTES):
             program = job.program(chunk.record_type) if device else None
-            if device and isinstance(program, Program):
-                queue.append(_Staged(chunk, program, [*map(device.fetch, chunk.buffers())]))
-            else:
-                queue.append(_Staged(chunk, None, []))
+            queue.append(_Staged(chunk, program if isinstance(program, Program) else None, []))
+            if device and queue[-1].program:
+                for buffer in chunk.buffers():  # One by one, since any fetch may find no room.
+                    queue[-1].arriving.append(device.fetch(buffer))
             if len(queue) == 2:
                 yield queue[0]
                 del queue[0]

@@ -1,4 +1,4 @@
-"""The map of one chunk: count, scan and emit, with CPython replaying what is given up."""
+"""The map of one chunk, by the combiner or in two passes. CPython replays what is given up."""
 
 from __future__ import annotations
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from dask_gpumr.columns.keys import equal_key, plain_key
 from dask_gpumr.columns.objects import from_objects, struct, to_objects
-from dask_gpumr.columns.table import Table, cells
+from dask_gpumr.columns.table import Table, cells, placed
 from dask_gpumr.engines import arguments, replay
 from dask_gpumr.engines.buckets import Buckets, Unreduced
 from dask_gpumr.engines.device import Device, Module
@@ -136,5 +136,5 @@ class Reduction:
         shuffle = tables.shuffle(pairs, self._layout.key)
         bounds, firsts = tables.group_starts(shuffle)
         keys = tables.to_arrow(tables.take(pairs, firsts, self._layout.key))
-        values = tables.to_arrow(tables.take(pairs, shuffle.order), field=1)
+        values = tables.to_arrow(tables.take(pairs, shuffle.order), placed(self._layout.pairs)[1])
         return struct([keys, pa.LargeListArray.from_arrays(bounds, values)], len(keys))

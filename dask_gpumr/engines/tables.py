@@ -16,6 +16,7 @@ from dask_gpumr.engines.device import Array, Device, Module
 
 TABLE_KERNELS = '#include "kernels/tables.cu"'
 _MOST_ROWS = 2**32 - 2  # Kernels number the rows of one table in 32 bits.
+_MOST_WASTE = 8  # An allocation over its used part. With less, the copy would show in a job's time.
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,11 @@ class Tables:
         with self._device.lane():
             return Table(table.type, *map(self._memory.download, (table.rows, table.heap)))
 
-    def to_arrow(self, table: Table, field: int | None = None) -> pa.Array:
-        """The rows on the host, or one field of them. The table may be in column order."""
+    def to_arrow(self, table: Table, part: tuple[Type, int] | None = None) -> pa.Array:
+        """The rows on the host, or their ``part`` of a type and a place.
+
+        The table may be in column order.
+        """
         count = len(table)
         width, step = (stride // 8 for stride in table.rows.strides)
         first = self._memory.address(table.rows.T if step > 1 else table.rows)
@@ -76,8 +80,9 @@ class Tables:
             buffers = map(pa.py_buffer, (bounds, self._memory.download(text)))
             return pa.Array.from_buffers(arrow, count, [None, *buffers])
 
+        kind, start = part or (table.type, 0)
         with self._device.lane():
-            return assemble(table.type, count, words, strings, field)
+            return assemble(kind, count, words, strings, start)
 
     def concat(self, tables: Sequence[Table]) -> Table:
         if len(tables) == 1:
@@ -117,10 +122,19 @@ class Tables:
         """The rows at ``indices`` on the host, with a heap of their own."""
         return self.compact(self.take(table, self._memory.upload(indices.astype(np.uint32))))
 
+    def head(self, rows: Array, count: int) -> Array:
+        """The first rows. They are copied if a slice would keep far more than them alive."""
+        part = rows[:count]
+        if rows.nbytes <= max(_MOST_WASTE * part.nbytes, self._device.chunk_bytes >> 8):
+            return part
+        copy = self._memory.empty(part.shape)
+        self._memory.copy(copy, part)
+        return copy
+
     def compact(self, table: Table) -> Table:
         """Leave behind the strings that no row uses. The old table's rows are changed."""
-        if not len(table.heap):
-            return table
+        if not len(table.heap):  # Even an empty slice keeps its whole array alive.
+            return replace(table, heap=self._memory.empty(0, np.uint8))
         strings, count, width = self._strings(table.type, table.rows), len(table), table.cells.width
         positions = self._memory.zeros(len(strings) * count + 1)
         for column, first in enumerate(strings):

@@ -6,7 +6,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -77,13 +77,12 @@ class CudaDevice(Device):
         self.chunk_bytes = min(1 << 28, limits.memory_bytes >> 8)
         self.table_bytes = min(1 << 32, limits.memory_bytes >> 4)
         self._hash_sorter = HashSorter(shared.gpu, self.module)
-        table_bytes = limits.shared_bytes - _STATIC_BYTES
+        on_chip = limits.shared_bytes - _STATIC_BYTES
         self.blocks = Blocks(
             count=limits.multiprocessors,
             threads=limits.largest_block,
-            combiner_bytes=table_bytes // 2
-            - _SURVEY_BYTES,  # The rest is for a second block, or is cache.
-            bucket_bytes=table_bytes,
+            combiner_bytes=on_chip // 2 - _SURVEY_BYTES,  # The rest is a second block's, or cache.
+            bucket_bytes=on_chip,
             page_rows=2 * limits.largest_block,
             digit_bits=self._hash_sorter.digit_bits,
         )
@@ -91,7 +90,7 @@ class CudaDevice(Device):
             self._scanner = Scanner(shared.gpu, cache_dir)
         self.sorter = Sorter(shared.gpu, cache_dir)
 
-    def lane(self) -> Any:
+    def lane(self) -> AbstractContextManager[None]:
         return self._shared.lane()
 
     def fetch(self, buffer: Any) -> Callable[[], Array]:
