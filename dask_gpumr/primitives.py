@@ -51,9 +51,9 @@ def reduce_by_key(keys: Any, values: Any, reducer: Any = "sum") -> tuple[Any, An
     arrays = keys.view(np.int64) if keys.dtype == np.uint64 else keys, values
     job = _named_job(reducer) if isinstance(reducer, str) else _job(reducer)
     record = record_type(arrays, is_tuple=True)
-    job.objection(record)
     program = job.program(record)
     if not (isinstance(program, Program) and program.layout.fold):
+        job.objection(record)
         raise TypeError(f"reduce_by_key needs a reducer that gives numbers, not {reducer!r}")
 
     device, kind = _device(), program.layout.results
@@ -64,7 +64,7 @@ def reduce_by_key(keys: Any, values: Any, reducer: Any = "sum") -> tuple[Any, An
         parts.append(cupy.asarray(_as_columns(kind, objects)))
     columns = parts[0] if len(parts) == 1 else cupy.concatenate(parts, axis=1)
     distinct, results = _typed(kind, iter(columns))
-    return distinct.astype(arrays[0].dtype, copy=False).view(keys.dtype), results
+    return (distinct.view if keys.itemsize == 8 else distinct.astype)(keys.dtype), results
 
 
 def _check(keys: Any, values: Any) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 
 class Type(ABC):
@@ -34,7 +35,10 @@ class Scalar(Type):
 class TupleOf(Type):
     items: tuple[Type, ...]
 
-    @property
+    def __hash__(self) -> int:
+        return hash(self.cpp)  # Engines look types up often, and this is not recursive.
+
+    @cached_property
     def cpp(self) -> str:
         return f"Tuple<{', '.join(item.cpp for item in self.items)}>"
 

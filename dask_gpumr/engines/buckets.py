@@ -128,8 +128,9 @@ class Buckets:
         most = self._blocks.threads
         if buckets <= 4 * self._blocks.count or most < 256:
             return most
-        choices = (most * eighths // 8 for eighths in (2, 3, 4, 5, 8))
-        return max(choices, key=lambda n: n * self._kernels.occupancy("reduce_buckets", n, size))
+        sizes = [most * eighths // 8 for eighths in (2, 3, 4, 5, 8)]
+        running = {n: n * self._kernels.occupancy("reduce_buckets", n, size) for n in sizes}
+        return next(n for n in sizes if running[n] >= 0.9 * max(running.values()))
 
     def _longest(self, count: int) -> int:
         """The most rows that one block takes, so that a hot key cannot keep the others waiting."""

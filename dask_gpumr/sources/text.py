@@ -80,7 +80,7 @@ class Lines(Chunk, Readable):
                 extent, within = self._find(start)
                 offset = extent.offset + within + error.start
                 reason = f"{error.reason} at byte {offset} of {extent.file.path}"
-                located = LocatedUnicodeDecodeError(*error.args[:-1], reason)
+                located = LocatedUnicodeDecodeError("utf-8", raw, error.start, error.end, reason)
                 located.add_note(
                     f"{self.place(start)}: byte {offset} is not UTF-8. Give read_text the file's "
                     "encoding=, or errors='replace'."

@@ -73,7 +73,7 @@ class Feeder:
     def __init__(self, gpu: Gpu) -> None:
         self._gpu = gpu
         self._largest = min(_LARGEST_PIECE, gpu.limits.memory_bytes >> 10)
-        self._reader_count = min(_MOST_READERS, max(2, (os.cpu_count() or 1) - _SPARE_CORES))
+        self._reader_count = min(_MOST_READERS, max(2, len(os.sched_getaffinity(0)) - _SPARE_CORES))
         self._readers_started = itertools.count()
         self._pieces: queue.SimpleQueue[tuple[_Transfer, int, int]] = queue.SimpleQueue()
         # Memory is reused by stream. No kernel runs on this one, so what it hands out is idle.

@@ -130,7 +130,7 @@ class _CurrentStream:
 class CallersGpu(CupyGpu):
     """With CuPy's allocator and the caller's current stream, as CuPy's own functions work."""
 
-    def _allocate(self, shape: int | tuple[int, ...], dtype: DTypeLike, size: int) -> Array:
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.uint64) -> Array:
         return cupy.ndarray(shape, dtype)
 
     def adopt(self, array: Any) -> Array:
