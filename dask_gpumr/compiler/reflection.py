@@ -38,7 +38,7 @@ def outer_variable(function: FunctionType, name: str) -> Any:
             return (function.__closure__ or ())[code.co_freevars.index(name)].cell_contents
         if name in function.__globals__:
             return function.__globals__[name]
-        return function.__builtins__[name]  # type: ignore[attr-defined]
+        return function.__builtins__[name]
     except (KeyError, ValueError):
         raise Refusal(f"the name {name!r} is not defined", "define it before the job") from None
 
