@@ -7,7 +7,7 @@ import types
 from collections import namedtuple
 from dataclasses import dataclass
 from types import FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 from dask_gpumr.compiler.diagnostics import Refusal
 
@@ -38,7 +38,7 @@ def outer_variable(function: FunctionType, name: str) -> Any:
             return (function.__closure__ or ())[code.co_freevars.index(name)].cell_contents
         if name in function.__globals__:
             return function.__globals__[name]
-        return function.__builtins__[name]
+        return cast(Any, function).__builtins__[name]
     except (KeyError, ValueError):
         raise Refusal(f"the name {name!r} is not defined", "define it before the job") from None
 
