@@ -60,7 +60,10 @@ def main(arguments: list[str] | None = None) -> None:
 
         def child(cache: int) -> dict[str, float]:
             command = [sys.executable, "-m", "benchmarks.latency", "--engine", options.engine]
-            environment = os.environ | {"DASK_GPUMR__CACHE_DIR": f"{folder}/cache-{cache}"}
+            environment = os.environ | {
+                "DASK_GPUMR__CACHE_DIR": f"{folder}/cache-{cache}",
+                "CUDA_CACHE_DISABLE": "1",  # NVRTC has a cache of its own.
+            }
             return json.loads(subprocess.check_output([*command, "--child", path], env=environment))
 
         empty, full = ([child(cache) for cache in range(3)] for _ in range(2))

@@ -1,6 +1,6 @@
 """Time the jobs that need no GPU beside plain dask.bag, and check the answers.
 
-    python -m benchmarks.python_paths --size 200MB
+    python -m benchmarks.python_paths
 
 Each workload runs three ways: with a mapper that falls back, with Python upstream of a compiled
 mapper, and wholly on the cpu engine. "Cold" includes starting our helper processes, which plain
@@ -104,6 +104,7 @@ WORKLOADS: dict[str, tuple[Any, dict[str, Way]]] = {
         },
     ),
 }
+BYTES_PER_CORE = {"words": 2 * 10**6, "stations": 12 * 10**6}
 
 
 def check(found: list[Any], expected: list[Any]) -> None:
@@ -122,7 +123,7 @@ def main(arguments: list[str] | None = None) -> None:
     from benchmarks.timing import print_table, timed
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", type=parse_bytes, default=CPU_COUNT * 8 * 10**6)
+    parser.add_argument("--size", type=parse_bytes, help="by default, some MB for each core")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args(arguments)
@@ -146,9 +147,10 @@ def main(arguments: list[str] | None = None) -> None:
 
     def measure(name: str) -> Iterator[dict[str, str]]:
         reducer, ways = WORKLOADS[name]
+        size = options.size or CPU_COUNT * BYTES_PER_CORE[name]
         with tempfile.TemporaryDirectory() as folder:
             blocks = getattr(texts, name)(options.seed)
-            paths = texts.write(blocks, options.seed, options.size, Path(folder), CPU_COUNT)
+            paths = texts.write(blocks, options.seed, size, Path(folder), CPU_COUNT)
             baselines: dict[Any, tuple[float, Any]] = {}
             for label, way in ways.items():
                 if (job := (way.plain, way.upstream)) not in baselines:
@@ -162,6 +164,7 @@ def main(arguments: list[str] | None = None) -> None:
                 check(second, expected)
                 yield {
                     "Workload": name,
+                    "MB": f"{size / 1e6:.0f}",
                     "Way": label,
                     "dask.bag, s": f"{peer:.2f}",
                     "Cold, s": f"{cold:.2f}",
@@ -170,7 +173,6 @@ def main(arguments: list[str] | None = None) -> None:
                     "Warm ratio": f"{peer / warm:.2f}",
                 }
 
-    print(f"{options.size / 1e6:,.0f} MB in {CPU_COUNT} files, on {CPU_COUNT} cores")
     print_table(row for name in WORKLOADS for row in measure(name))
 
 

@@ -57,7 +57,8 @@ def test_short_words_keep_no_heap(held_at_finish, tmp_path):
 
 
 def test_few_keys_keep_no_room_for_many(device, held_at_finish):
-    device.blocks = replace(device.blocks, count=32, combiner_bytes=200)  # So buckets are needed.
+    # Tables so small that buckets are needed.
+    device.blocks = replace(device.blocks, count=32, combiner_bytes=200, lone_combiner_bytes=200)
     assert len(mr.map_reduce(np.arange(30_000), lambda n: (n % 100, 1), "count").compute()) == 100
     assert held_at_finish[0] < 20_000
 

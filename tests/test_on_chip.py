@@ -22,7 +22,12 @@ from tests.reference import check
 def with_small_tables(gpu_class):
     """With whole hashes, so that buckets fill evenly, and room for about 150 rows in a table."""
     device = CudaDevice(SharedGpu(gpu_class()), default_directory())
-    sizes = {"combiner_bytes": 2000, "bucket_bytes": 8000, "page_rows": 128}
+    sizes = {
+        "combiner_bytes": 2000,
+        "lone_combiner_bytes": 3000,
+        "bucket_bytes": 8000,
+        "page_rows": 128,
+    }
     device.blocks = replace(device.blocks, count=3, threads=64, **sizes)
     return device
 
@@ -42,7 +47,7 @@ def scale(request, monkeypatch):
     else:
         choice = driver.choose(request.param.split("-")[0], default_directory())
     monkeypatch.setattr(driver, "choose", lambda *_: choice)
-    monkeypatch.setattr("dask_gpumr.graph.inputs.share", lambda size: size // 2 + 1)
+    monkeypatch.setattr("dask_gpumr.graph.inputs.share", lambda size, workers: size // 2 + 1)
     return SCALES[request.param]
 
 

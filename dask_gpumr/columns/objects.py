@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate, chain, pairwise
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -96,7 +97,7 @@ def _from_tuples(kind: TupleOf, items: Sequence[Any]) -> tuple[pa.Array, NDArray
         items = [item if fit else (None,) * size for item, fit in zip(items, fits, strict=True)]
     fields = []
     for index, field_type in enumerate(kind.items):
-        field, field_fits = from_objects(field_type, [item[index] for item in items])
+        field, field_fits = from_objects(field_type, [*map(itemgetter(index), items)])
         fields.append(field)
         fits &= field_fits
     return struct(fields, len(items)), fits

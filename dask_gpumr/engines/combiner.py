@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from dask_gpumr.columns.table import Table, cells
 from dask_gpumr.engines.buckets import Buckets, Unreduced, table_bytes, table_rows
 from dask_gpumr.engines.device import Array, Device, Module
 from dask_gpumr.engines.job import Layout
+from dask_gpumr.engines.records import Records
 
 _SLAB_BYTES = 128  # As in HeapSlabs.
 _SMALL_BLOCK = 4  # A small launch has blocks this many times smaller, to reach more of the GPU.
@@ -26,25 +26,30 @@ def combine(
     device: Device,
     layout: Layout,
     kernels: Module,
-    count: int,
-    inputs: Sequence[Array | None],
-    pair_guess: int,
-    heap_guess: int,
+    records: Records,
+    arguments: Array | None,
 ) -> Combined | None:
     """None if the chunk needs two passes: its output is too large, or holds part of a record.
 
     If a guess of the output's size was too low, the launch has measured it for a second try.
     """
-    memory, shape = device.memory, device.blocks
+    memory, shape, count = device.memory, device.blocks, records.count
+    input_bytes = sum(buffer.nbytes for buffer in records.buffers)
+    pair_guess = max(count, records.buffers[0].nbytes // 8 if records.are_text else 0)
     threads = shape.threads
     if count < shape.count * threads:
         threads = max(threads // _SMALL_BLOCK, min(threads, 32))
     pair_width, reduced_width = layout.pair_width, layout.reduced_width
-    rows = min(table_rows(layout, shape.combiner_bytes), max(pair_guess, shape.page_rows))
-    shared = table_bytes(layout, rows)
-    blocks = min(shape.count * kernels.occupancy("combine", threads, shared), -(-count // threads))
+    # Threads read a text a word at a time, which needs the cache.
+    for size in (shape.combiner_bytes, shape.lone_combiner_bytes):
+        rows = min(table_rows(layout, size), max(pair_guess, shape.page_rows))
+        shared = table_bytes(layout, rows)
+        occupancy = kernels.occupancy("combine", threads, shared)
+        if occupancy > 1 or records.are_text:
+            break
+    blocks = min(shape.count * occupancy, -(-count // threads))
     pages = -(-pair_guess // shape.page_rows) + blocks
-    heap_size = heap_guess + blocks * threads * _SLAB_BYTES if cells(layout.key).strings else 0
+    heap_size = input_bytes + blocks * threads * _SLAB_BYTES if cells(layout.key).strings else 0
 
     page_bytes = shape.page_rows * 8 * max(pair_width, 1)
     heap_size = min(heap_size, device.table_bytes // 2)
@@ -60,8 +65,8 @@ def combine(
         survey = Buckets(layout, device).new_survey(len(pairs) + len(states))
         listed, tally = memory.empty(count, np.uint32), memory.zeros(6)
         kernels.launch(
-            "combine", blocks, threads, count, *inputs, rows, shape.page_rows, pairs, pages, spares,
-            states, heap, heap_size, listed, tally, *survey, shared=shared,
+            "combine", blocks, threads, count, records.addresses, arguments, rows, shape.page_rows,
+            pairs, pages, spares, states, heap, heap_size, listed, tally, *survey, shared=shared,
         )  # fmt: skip
         counts = memory.download(tally).tolist()
         pages_used, state_count, heap_used, given_up, missed, spoiled = counts
@@ -75,8 +80,8 @@ def combine(
                 are_distinct=blocks == 1 and not missed,
                 survey=survey,
             )
-            records = memory.download(listed[:given_up]) if given_up else np.empty(0, np.uint32)
-            return Combined(found, np.sort(records))
+            left = memory.download(listed[:given_up]) if given_up else np.empty(0, np.uint32)
+            return Combined(found, np.sort(left))
         # Which pairs reach a table differs from launch to launch.
         pages = max(pages, pages_used * 5 // 4 + blocks)
         heap_size = max(heap_size, heap_used * 5 // 4)

@@ -76,7 +76,8 @@ class Blocks:
 
     count: int  # That run at once.
     threads: int
-    combiner_bytes: int
+    combiner_bytes: int  # Of a table that leaves room for a second block, or for the cache.
+    lone_combiner_bytes: int  # Of one that need not.
     bucket_bytes: int  # The most that a bucket's table may take.
     page_rows: int  # See cuda/kernels/block_pages.cuh.
     digit_bits: int  # That one pass of `sort_by_hash` orders, or 0 if there is none.

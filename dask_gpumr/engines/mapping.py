@@ -73,10 +73,7 @@ class Mapping:
 
     def _combined(self, records: Records) -> Combined | None:
         kernels = self._device.module(self._program.source(records.reader, "combine.cuh"))
-        size = sum(buffer.nbytes for buffer in self._buffers)
-        guess = max(records.count, size // 8 if self._text else 0)
-        inputs = records.addresses, self._arguments
-        return combine(self._device, self._layout, kernels, records.count, inputs, guess, size)
+        return combine(self._device, self._layout, kernels, records, self._arguments)
 
     def _in_two_passes(self) -> Iterator[Unreduced | list[Pair]]:
         memory, count = self._memory, self._records.count

@@ -15,7 +15,10 @@ _KERNELS = '#include "kernels/lines.cu"'
 class Records:
     """``reader`` is the class of ``cuda/kernels/readers.cuh`` that takes ``buffers``."""
 
-    def __init__(self, device: Device, reader: str, count: int, buffers: list[Array]) -> None:
+    def __init__(
+        self, device: Device, reader: str, count: int, buffers: list[Array], are_text: bool = False
+    ) -> None:
+        self.are_text = are_text
         self.reader, self.count, self.buffers = reader, count, buffers
         self.addresses = device.memory.upload(np.array(device.memory.words(buffers), np.uint64))
 
@@ -45,4 +48,4 @@ class Text:
         bounds = self._device.memory.empty(count + 1)
         kernels = self._device.module(_KERNELS)
         kernels.each("bound_parts", *self._where, int(are_pieces), self._offsets, bounds)
-        return Records(self._device, reader, count, [self._text, bounds])
+        return Records(self._device, reader, count, [self._text, bounds], are_text=True)

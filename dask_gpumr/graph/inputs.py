@@ -15,6 +15,7 @@ from dask.system import CPU_COUNT
 
 from dask_gpumr.compiler.types import STR, Type
 from dask_gpumr.engines.job import Job
+from dask_gpumr.engines.select import has_gpu
 from dask_gpumr.graph.read_text import text_files
 from dask_gpumr.sources import arrays, items, text
 from dask_gpumr.sources.arrays import ArraySource
@@ -38,17 +39,18 @@ class Input:
         return replace(self, sources=[None] * len(self.sources), collections=[])
 
 
-def share(size: int) -> int:
-    """Bytes for each task: a whole number of rounds for this machine's cores."""
-    rounds = -(-size // (CPU_COUNT * _LARGEST_SHARE))
-    return max(_SMALLEST_SHARE, -(-size // (CPU_COUNT * max(rounds, 1))))
+def share(size: int, workers: int) -> int:
+    """Bytes for each task: so many that ``workers`` get through them in whole rounds."""
+    rounds = -(-size // (workers * _LARGEST_SHARE))
+    return max(_SMALLEST_SHARE, -(-size // (workers * max(rounds, 1))))
 
 
 def _share_for(job: Job, record: Type | str | None, size: int) -> int:
-    """In CPython, even a small input may be worth all cores."""
+    """In CPython, even a small input may be worth all cores. For a GPU, one task uses them all."""
     if job.engine == "python" or "mapper" in job.problems(record):
-        return min(share(size), max(_SMALLEST_PYTHON_SHARE, -(-size // CPU_COUNT)))
-    return share(size)
+        return min(share(size, CPU_COUNT), max(_SMALLEST_PYTHON_SHARE, -(-size // CPU_COUNT)))
+    expects_gpu = job.engine == "cuda" or (job.engine == "auto" and has_gpu())
+    return share(size, 1 if expects_gpu else CPU_COUNT)
 
 
 def as_input(collection: Any, job: Job) -> Input:

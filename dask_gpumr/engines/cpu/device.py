@@ -72,7 +72,13 @@ class CpuDevice(Device):
     table_bytes = 1 << 29
     reduce_tile = 1 << 32
     blocks = Blocks(
-        1, 1, combiner_bytes=1 << 26, bucket_bytes=1 << 35, page_rows=2048, digit_bits=0
+        1,
+        1,
+        combiner_bytes=1 << 26,
+        lone_combiner_bytes=1 << 26,
+        bucket_bytes=1 << 35,
+        page_rows=2048,
+        digit_bits=0,
     )
 
     def __init__(self, cache_dir: Path) -> None:

@@ -81,7 +81,8 @@ class CudaDevice(Device):
         self.blocks = Blocks(
             count=limits.multiprocessors,
             threads=limits.largest_block,
-            combiner_bytes=on_chip // 2 - _SURVEY_BYTES,  # The rest is a second block's, or cache.
+            combiner_bytes=on_chip // 2 - _SURVEY_BYTES,
+            lone_combiner_bytes=on_chip - _SURVEY_BYTES,
             bucket_bytes=on_chip,
             page_rows=2 * limits.largest_block,
             digit_bits=self._hash_sorter.digit_bits,
