@@ -1,14 +1,17 @@
 """GPU MapReduce for Dask. Importing this gives Bag and Array the method ``map_reduce_gpu``."""
 
-from dask.array import Array
 from dask.bag import Bag
 
 from dask_gpumr import primitives
 from dask_gpumr.api import map_reduce
 from dask_gpumr.errors import FallbackWarning, NotCompilable
+from dask_gpumr.graph.processes import IS_HELPER
 from dask_gpumr.reducers import per_group
 
 __all__ = ["FallbackWarning", "NotCompilable", "map_reduce", "per_group", "primitives"]
 
 Bag.map_reduce_gpu = map_reduce  # type: ignore[attr-defined]
-Array.map_reduce_gpu = map_reduce  # type: ignore[attr-defined]
+if not IS_HELPER:  # Helpers build no graphs, and dask.array would bring CuPy and SciPy with it.
+    from dask.array import Array
+
+    Array.map_reduce_gpu = map_reduce  # type: ignore[attr-defined]

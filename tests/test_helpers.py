@@ -184,6 +184,19 @@ class TestInHelpers:
         assert places(NUMBERS.map(importlib.reload(module).pair), same) == {22}
 
 
+def test_upstream_maps_keep_their_arguments(engine):
+    steps = NUMBERS.map(abs).map(pow, 2).map(round, ndigits=-1).map(pow, exp=NUMBERS.map(bool))
+    check(steps.map(int), steps.compute(scheduler="sync"), lambda n: (n % 3, n))
+
+
+def test_helpers_leave_dask_array_unimported():
+    pool = processes.Pool(1)
+    try:
+        assert not pool.call(processes.packer()(lambda: "dask.array" in sys.modules))
+    finally:
+        pool.kill()
+
+
 def test_a_small_input_is_divided_for_a_mapper_that_falls_back(monkeypatch):
     monkeypatch.setattr(inputs, "CPU_COUNT", 4)
     numbers = np.arange(100_000)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any
 
-import dask.array as da
 import numpy as np
 from dask.bag import Bag
 from dask.system import CPU_COUNT
@@ -74,8 +74,13 @@ def as_input(collection: Any, job: Job) -> Input:
     return _arrays(members, isinstance(collection, tuple), job)
 
 
+def _is_lazy(item: Any) -> bool:
+    """Whether it is a Dask array, asked without importing ``dask.array`` into helper processes."""
+    return "dask.array" in sys.modules and isinstance(item, sys.modules["dask.array"].Array)
+
+
 def _is_array(item: Any) -> bool:
-    return isinstance(item, np.ndarray | da.Array) or arrays.is_on_gpu(item)
+    return isinstance(item, np.ndarray) or _is_lazy(item) or arrays.is_on_gpu(item)
 
 
 def _bag(bag: Bag, job: Job) -> Input:
@@ -93,7 +98,7 @@ def _bag(bag: Bag, job: Job) -> Input:
 def _arrays(members: Sequence[Any], is_tuple: bool, job: Job) -> Input:
     is_known = not any(math.isnan(size) for member in members for size in member.shape[1:])
     known = arrays.record_type([*map(_sample, members)], is_tuple) if is_known else None
-    lazy = [member for member in members if isinstance(member, da.Array)]
+    lazy = [member for member in members if _is_lazy(member)]
     if lazy:
         lengths = max((member.chunks[0] for member in lazy), key=len)
     else:
@@ -109,7 +114,7 @@ def _arrays(members: Sequence[Any], is_tuple: bool, job: Job) -> Input:
 
     collections, block_makers = [], []
     for member in members:
-        if isinstance(member, da.Array):
+        if _is_lazy(member):
             member = _in_rows(member, lengths)
             collections.append(member)
         block_makers.append(_block_maker(member, starts))
@@ -126,18 +131,20 @@ def _arrays(members: Sequence[Any], is_tuple: bool, job: Job) -> Input:
     return Input(sources, known, "the rows of arrays", collections)
 
 
-def _in_rows(array: da.Array, lengths: tuple[int, ...]) -> da.Array:
+def _in_rows(array: Any, lengths: tuple[int, ...]) -> Any:
     """With whole rows in each block. The graph is optimised here, as a Bag would not know how."""
-    chunks = {axis: -1 for axis in range(1, array.ndim) if array.numblocks[axis] > 1}
+    chunks: dict[int, Any] = {
+        axis: -1 for axis in range(1, array.ndim) if array.numblocks[axis] > 1
+    }
     if array.chunks[0] is not lengths and array.chunks[0] != lengths:
-        chunks[0] = lengths  # type: ignore[assignment]
+        chunks[0] = lengths
     array = array.rechunk(chunks) if chunks else array
     graph = array.__dask_optimize__(array.__dask_graph__(), array.__dask_keys__())
-    return da.Array(dict(graph), array.name, array.chunks, meta=array._meta)
+    return type(array)(dict(graph), array.name, array.chunks, meta=array._meta)
 
 
 def _block_maker(array: Any, starts: list[int]) -> Callable[[int], Any]:
-    if isinstance(array, da.Array):
+    if _is_lazy(array):
         return lambda index: (array.name, index, *[0] * (array.ndim - 1))
     return lambda index: array[starts[index] : starts[index + 1]]
 
@@ -148,7 +155,7 @@ def _array_source(is_tuple: bool, block: int, first_row: int | None, *blocks: An
 
 def _sample(array: Any) -> Any:
     """An array with the records' type."""
-    if not isinstance(array, da.Array):
+    if not _is_lazy(array):
         return array
     if arrays.is_on_gpu(array._meta) or type(array._meta) is np.ndarray:
         return np.empty((0, *array.shape[1:]), array.dtype)

@@ -16,7 +16,7 @@ import dask
 import dask.multiprocessing
 import dask.threaded
 from dask._task_spec import Alias, Task, TaskRef, _execute_subgraph, convert_legacy_graph
-from dask.bag.core import lazify_task
+from dask.bag.core import _MapChunk, lazify_task
 from dask.core import flatten
 from dask.system import CPU_COUNT
 
@@ -59,7 +59,14 @@ class _Call:
 
     def __iter__(self) -> Iterator[Any]:
         items: Iterable[Any] = _streaming(self.task)(self.inputs)
-        return iter(items)
+        return _direct(iter(items))
+
+
+def _direct(items: Iterator[Any]) -> Iterator[Any]:
+    """Dask's iterator for ``Bag.map`` takes longer than most functions that it calls."""
+    if isinstance(items, _MapChunk) and len(items.iters) == 1 and not items.nkws:
+        return map(items.f, _direct(items.iters[0]))
+    return items
 
 
 def _streaming(task: Task) -> Any:
