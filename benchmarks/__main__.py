@@ -1,8 +1,9 @@
 """Every table of docs/performance.md, with peers and ceilings in the same run, answers checked.
 
-    python -m benchmarks --seed 0
+    python -m benchmarks --seed 1
 
-It needs a GPU, nvcc, duckdb and matplotlib, and 14 GB in the temporary folder.
+It needs a GPU, nvcc, duckdb and matplotlib, and 14 GB in the temporary folder, and takes
+about ten minutes.
 """
 
 from __future__ import annotations
@@ -11,31 +12,17 @@ import argparse
 
 from benchmarks import latency, pairs, python_paths, sort, text
 
-VARIANTS = [name for name in text.WORKLOADS if "-" in name]
+VARIANTS = " ".join(name for name in text.WORKLOADS if "-" in name)
 RUNS = [
-    (text, ["words", "--size", "12GB"]),
-    (text, ["stations", "--size", "13.8GB"]),
-    (text, ["words", "stations", "--size", "4GB", "--engine", "cuda", "cpu", "--repeats", "3"]),
-    (text, [*VARIANTS, "--size", "4GB", "--peer-repeats", "1"]),
-    (
-        text,
-        [
-            "words",
-            "stations",
-            "--size",
-            "100kB",
-            "1MB",
-            "10MB",
-            "100MB",
-            "--engine",
-            "cuda",
-            "cpu",
-        ],
-    ),
-    (pairs, ["--plot", "docs/keys.png"]),
-    (sort, []),
-    (latency, []),
-    (python_paths, []),
+    (text, "words --size 12GB"),
+    (text, "stations --size 13.8GB"),
+    (text, "words stations --size 4GB --engine cuda cpu --repeats 3"),
+    (text, f"{VARIANTS} --size 4GB --peer-repeats 1"),
+    (text, "words stations --size 100kB 1MB 10MB 100MB --engine cuda cpu"),
+    (pairs, "--plot docs/keys.png"),
+    (sort, ""),
+    (latency, ""),
+    (python_paths, ""),
 ]
 
 if __name__ == "__main__":
@@ -43,5 +30,5 @@ if __name__ == "__main__":
     parser.add_argument("--seed", default="0")
     seed = parser.parse_args().seed
     for module, arguments in RUNS:
-        print("python -m", module.__name__, *arguments, flush=True)
-        module.main([*arguments, "--seed", seed])
+        print("python -m", module.__name__, arguments, flush=True)
+        module.main([*arguments.split(), "--seed", seed])
