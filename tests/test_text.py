@@ -175,3 +175,5 @@ def test_a_gpu_gets_few_tasks_and_the_cpu_one_for_each_core(write, monkeypatch):
     lines = db.read_text(write(b"a b\n" * 2**22))
     tasks = [lines.map_reduce_gpu(words, None, engine=name).npartitions for name in ("cuda", "cpu")]
     assert tasks == [1, 4]
+    archives = db.read_text(write(*[bytes(2**20)] * 4, suffix=".gz"))
+    assert archives.map_reduce_gpu(words, None, engine="cuda").npartitions == 4

@@ -17,6 +17,7 @@ from dask_gpumr.compiler.types import STR, Type
 from dask_gpumr.engines.job import Job
 from dask_gpumr.engines.select import has_gpu
 from dask_gpumr.graph.read_text import text_files
+from dask_gpumr.graph.text_bag import own_files
 from dask_gpumr.sources import arrays, items, text
 from dask_gpumr.sources.arrays import ArraySource
 from dask_gpumr.sources.items import ItemSource
@@ -45,12 +46,13 @@ def share(size: int, workers: int) -> int:
     return max(_SMALLEST_SHARE, -(-size // (workers * max(rounds, 1))))
 
 
-def _share_for(job: Job, record: Type | str | None, size: int) -> int:
-    """In CPython, even a small input may be worth all cores. For a GPU, one task uses them all."""
+def _share_for(job: Job, record: Type | str | None, size: int, has_streams: bool = False) -> int:
+    """In CPython, even a small input may be worth all cores. For a GPU one task uses them all,
+    unless it must read a stream, such as a compressed file, by itself."""
     if job.engine == "python" or "mapper" in job.problems(record):
         return min(share(size, CPU_COUNT), max(_SMALLEST_PYTHON_SHARE, -(-size // CPU_COUNT)))
     expects_gpu = job.engine == "cuda" or (job.engine == "auto" and has_gpu())
-    return share(size, 1 if expects_gpu else CPU_COUNT)
+    return share(size, 1 if expects_gpu and not has_streams else CPU_COUNT)
 
 
 def as_input(collection: Any, job: Job) -> Input:
@@ -84,9 +86,11 @@ def _is_array(item: Any) -> bool:
 
 
 def _bag(bag: Bag, job: Job) -> Input:
-    files = text_files(bag)
+    files = own_files(bag) or text_files(bag)
     if files:
-        sources = text.divide(files, _share_for(job, STR, sum(map(text.weight, files))))
+        size = sum(map(text.weight, files))
+        has_streams = any(text.weight(file) for file in files if not file.is_seekable)
+        sources = text.divide(files, _share_for(job, STR, size, has_streams))
         return Input(sources, STR, f"the lines of {len(files):,} file(s), read as bytes")
     keys = bag.__dask_keys__()
     first = bag.dask[bag.name, 0] if bag.name.startswith("from_sequence") else None

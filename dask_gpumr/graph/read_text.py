@@ -3,7 +3,6 @@ as bytes. Dask's functions are matched by identity, and any other Bag takes the 
 
 from __future__ import annotations
 
-import codecs
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,11 +15,7 @@ from dask.bytes.core import read_block_from_file
 from dask.utils import ensure_dict
 from fsspec.core import OpenFile
 
-from dask_gpumr.sources.files import TextFile
-
-# With these, each line decodes by itself as it does in its file. Not so with "ignore", where a
-# line can vanish.
-_ERRORS = ("strict", "replace", "backslashreplace", "surrogateescape")
+from dask_gpumr.sources.files import TextFile, decodes_by_line
 
 
 class _Unrecognised(Exception):
@@ -90,11 +85,7 @@ def _whole(reader: Any, file: Any) -> _Block:
 
 
 def _checked(encoding: Any, errors: Any) -> str:
-    if (
-        not encoding
-        or codecs.lookup(encoding).name != "utf-8"
-        or (errors or "strict") not in _ERRORS
-    ):
+    if not decodes_by_line(encoding, errors or "strict"):
         raise _Unrecognised
     return errors or "strict"
 

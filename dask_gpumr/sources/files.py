@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +17,12 @@ from numpy.typing import NDArray
 
 _PROBE_BYTES = 1 << 12
 _STREAM_BYTES = 1 << 24
+
+
+def decodes_by_line(encoding: str | None, errors: str) -> bool:
+    """Whether a file is a TextFile. With ``errors="ignore"``, a line can vanish."""
+    is_utf8 = bool(encoding) and codecs.lookup(str(encoding)).name == "utf-8"
+    return is_utf8 and errors in ("strict", "replace", "backslashreplace", "surrogateescape")
 
 
 def _identity(fs: Any, path: str) -> tuple[int | None, object]:
@@ -39,6 +47,8 @@ class TextFile:
     size: int | None  # None if the client cannot tell, as for a file that only the workers see.
     version: object
     is_seekable: bool
+    drops_bom: bool = False
+    skiprows: int = 0
 
     @staticmethod
     def inspect(file: OpenFile, errors: str, is_seekable: bool = False) -> TextFile:
@@ -95,15 +105,35 @@ class TextFile:
     def extents(self, start: int, stop: int | None, size: int) -> Iterator[Extent]:
         """The lines that start in ``start:stop``, in runs of about ``size`` bytes."""
         if stop is None or self.size is None:
-            yield from self._streamed(min(size, _STREAM_BYTES))
+            yield from self._without_head(self._streamed(min(size, _STREAM_BYTES)))
             return
+        body = self._body_start(self.size)
         start = self.line_start(start, stop)
         while start < stop:
             end = self.line_start(min(start + size, stop), self.size)
-            yield Extent(self, start, end - start)
+            if end > body:
+                yield Extent(self, max(start, body), end - max(start, body))
             start = end
 
-    def _streamed(self, size: int) -> Iterator[Extent]:
+    def _body_start(self, size: int) -> int:
+        if not (self.drops_bom or self.skiprows):
+            return 0
+        with closing(self._streamed(_PROBE_BYTES)) as extents:
+            return next((extent.offset for extent in self._without_head(extents)), size)
+
+    def _without_head(self, streamed: Iterator[Extent]) -> Iterator[Extent]:
+        left = self.skiprows
+        for extent in streamed:
+            held = extent.held or b""
+            if left:
+                skipped = held.splitlines(keepends=True)[:left]
+                held, left = held[sum(map(len, skipped)) :], left - len(skipped)
+            elif self.drops_bom and extent.offset == 0:
+                held = held.removeprefix(codecs.BOM_UTF8)
+            if held:
+                yield Extent(self, extent.offset + extent.size - len(held), len(held), held)
+
+    def _streamed(self, size: int) -> Generator[Extent]:
         offset = 0
         try:
             with OpenFile(self.fs, self.path, compression=self.compression) as file:

@@ -1,0 +1,78 @@
+import gzip
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dask_gpumr as mr
+from dask_gpumr.graph import inputs
+from tests.reference import check
+
+TEXTS = st.lists(st.sampled_from(["\ufeff", "\n", "\r", "\r\n", "a", "é"]), max_size=12).map(
+    "".join
+)
+
+
+def whole(line):
+    return line, 1
+
+
+def lines_of(texts, skiprows):
+    files = (io.StringIO(text.removeprefix("\ufeff"), newline=None) for text in texts)
+    return [line for file in files for line in list(file)[skiprows:]]
+
+
+@pytest.mark.parametrize("suffix", [".txt", ".gz"])
+@given(
+    texts=st.lists(TEXTS, min_size=1, max_size=3),
+    skiprows=st.integers(0, 3),
+    size=st.integers(1, 30),
+)
+def test_marks_and_titles_go(engine, tmp_path, monkeypatch, suffix, texts, skiprows, size):
+    monkeypatch.setattr(inputs, "share", lambda *_: size)
+    paths = [tmp_path / f"{index}{suffix}" for index in range(len(texts))]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_bytes(gzip.compress(text.encode()) if suffix == ".gz" else text.encode())
+    want = lines_of(texts, skiprows)
+
+    bag = mr.read_text(paths, size, skiprows=skiprows)
+    assert bag.compute(scheduler="sync") == want
+    check(bag, want, whole, None, strict=True)
+    with_paths = mr.read_text(paths, skiprows=skiprows, include_path=True)
+    assert with_paths.pluck(0).compute(scheduler="sync") == want
+
+
+def test_a_job_reads_the_files_as_they_are_at_its_call(engine, tmp_path):
+    path = tmp_path / "a.txt"
+    path.write_text("old\n")
+    bag = mr.read_text(path)
+    kept = bag.persist(scheduler="sync")
+    path.write_text("\ufeffa\na\n", "utf-8")
+    assert "read as bytes" in bag.map_reduce_gpu(whole).explain()
+    assert bag.map_reduce_gpu(whole).compute() == [("a\n", 2)]
+    assert kept.map_reduce_gpu(whole).compute() == [("old\n", 1)]
+
+
+def test_other_encodings_and_delimiters(tmp_path):
+    (tmp_path / "a.txt").write_text("\ufefftitle$$é$$b", "utf-16-le")
+    options = {"encoding": "utf-16-le", "linedelimiter": "$$"}
+    lines = mr.read_text(tmp_path / "*.txt", **options).compute(scheduler="sync")
+    assert lines == ["title$$", "é$$", "b"]
+
+
+def test_an_error_counts_the_lines_that_were_skipped(engine, tmp_path):
+    (tmp_path / "a.txt").write_text("title\n1\nx\n")
+    numbers = mr.read_text(tmp_path / "a.txt", skiprows=1)
+    with pytest.raises(ValueError, match="invalid literal") as caught:
+        numbers.map_reduce_gpu(lambda line: (0, int(line))).compute()
+    assert caught.value.__notes__[0].endswith("a.txt, line 3")
+
+
+def test_bad_arguments(tmp_path):
+    with pytest.raises(FileNotFoundError, match="no file matches"):
+        mr.read_text(tmp_path / "*.txt")
+    with pytest.raises(ValueError, match="skiprows"):
+        mr.read_text(__file__, skiprows=-1)
+    with pytest.raises(ValueError, match="blocksize"):
+        mr.read_text(__file__, 0)
