@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -114,25 +114,14 @@ def _arrays(members: Sequence[Any], is_tuple: bool, job: Job) -> Input:
         )
         step = max(16, step + -step % 16)
         lengths = tuple(min(step, count - start) for start in range(0, max(count, 1), step))
-    starts = [0, *accumulate(lengths)]
 
-    collections, block_makers = [], []
-    for member in members:
-        if _is_lazy(member):
-            member = _in_rows(member, lengths)
-            collections.append(member)
-        block_makers.append(_block_maker(member, starts))
-    sources = [
-        (
-            _array_source,
-            is_tuple,
-            index,
-            None if math.isnan(start) else start,
-            *(make(index) for make in block_makers),
-        )
-        for index, start in enumerate(starts[:-1])
-    ]
-    return Input(sources, known, "the rows of arrays", collections)
+    members = [_in_rows(member, lengths) if _is_lazy(member) else member for member in members]
+    sources = []
+    for index, (start, stop) in enumerate(pairwise(accumulate(lengths, initial=0))):
+        blocks = [_block(member, index, start, stop) for member in members]
+        first_row = None if math.isnan(start) else start
+        sources.append((_array_source, is_tuple, index, first_row, *blocks))
+    return Input(sources, known, "the rows of arrays", [*filter(_is_lazy, members)])
 
 
 def _in_rows(array: Any, lengths: tuple[int, ...]) -> Any:
@@ -147,10 +136,9 @@ def _in_rows(array: Any, lengths: tuple[int, ...]) -> Any:
     return type(array)(dict(graph), array.name, array.chunks, meta=array._meta)
 
 
-def _block_maker(array: Any, starts: list[int]) -> Callable[[int], Any]:
-    if _is_lazy(array):
-        return lambda index: (array.name, index, *[0] * (array.ndim - 1))
-    return lambda index: array[starts[index] : starts[index + 1]]
+def _block(array: Any, index: int, start: int, stop: int) -> Any:
+    """The rows themselves, or for a Dask array their key."""
+    return (array.name, index, *[0] * (array.ndim - 1)) if _is_lazy(array) else array[start:stop]
 
 
 def _array_source(is_tuple: bool, block: int, first_row: int | None, *blocks: Any) -> ArraySource:
