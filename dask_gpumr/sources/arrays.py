@@ -14,8 +14,6 @@ from dask_gpumr.compiler.types import TupleOf, Type
 from dask_gpumr.errors import NotCompilable
 from dask_gpumr.sources.base import CountedChunk, Source
 
-_RESIDENT_CHUNKS = 12  # Arrays on the GPU need no room to arrive in, so more is mapped at once.
-
 
 def is_on_gpu(array: object) -> bool:
     return hasattr(type(array), "__cuda_array_interface__") and hasattr(array, "get")
@@ -51,13 +49,11 @@ class ArraySource(Source):
         lengths = {len(array) for array in self.arrays}
         if len(lengths) > 1:
             raise ValueError(f"block {self.block} of the arrays has lengths {sorted(lengths)}")
-        row_bytes = sum(array.dtype.itemsize * math.prod(array.shape[1:]) for array in self.arrays)
-        if all(map(is_on_gpu, self.arrays)):
-            size *= _RESIDENT_CHUNKS
-        step = max(1, size // max(row_bytes, 8))
-        step -= step % 16 if step > 16 else 0  # So that every chunk is aligned as the first is.
-        for start in range(0, lengths.pop(), step):
-            yield Rows(self, start, start + step)
+        return Rows(self, 0, lengths.pop()).divided(size)
+
+    @property
+    def gpu(self) -> int | None:
+        return self.arrays[0].device.id if all(map(is_on_gpu, self.arrays)) else None
 
 
 class Rows(CountedChunk):
@@ -69,6 +65,16 @@ class Rows(CountedChunk):
         self._arrays = [array[start:stop] for array in source.arrays]
         self.count = len(self._arrays[0])
         self.record_type = record_type(self._arrays, source.is_tuple)
+        self._row_bytes = max(
+            8, sum(a.dtype.itemsize * math.prod(a.shape[1:]) for a in self._arrays)
+        )
+        self.nbytes = self.count * self._row_bytes
+
+    def divided(self, size: int) -> Iterator[Rows]:
+        step, stop = max(1, size // self._row_bytes), self._start + self.count
+        step -= step % 16 if step > 16 else 0  # So that every chunk is aligned as the first is.
+        for start in range(self._start, stop, step):
+            yield Rows(self._source, start, min(start + step, stop))
 
     def buffers(self) -> list[Any]:
         return [

@@ -26,6 +26,11 @@ class Chunk(ABC):
 
     #: The type of the records, or a text that says why compiled code cannot take them.
     record_type: Type | str
+    nbytes: int  # As `Source.chunks` counts them.
+
+    @abstractmethod
+    def divided(self, size: int) -> Iterator[Chunk]:
+        """The same records in chunks of about ``size`` bytes."""
 
     @abstractmethod
     def buffers(self) -> Sequence[Any]:
@@ -50,6 +55,11 @@ class CountedChunk(Chunk):
 
 class Source(ABC):
     """One task's share of the input."""
+
+    @property
+    def gpu(self) -> int | None:
+        """The index of the GPU that holds the records already."""
+        return None
 
     @abstractmethod
     def chunks(self, size: int) -> Iterator[Chunk]:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import codecs
+import io
 import os
 import stat
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -163,6 +165,15 @@ class Extent:
     offset: int
     size: int
     held: bytes | None = None
+
+    def divided(self, size: int) -> Iterator[Extent]:
+        if self.held is None:
+            yield from self.file.extents(self.offset, self.offset + self.size, size)
+            return
+        offset = self.offset
+        for block in line_blocks(partial(io.BytesIO(self.held).read, size)):
+            yield Extent(self.file, offset, len(block), block)
+            offset += len(block)
 
     def read_into(self, target: NDArray[np.uint8], start: int) -> None:
         if self.held is None:

@@ -62,9 +62,7 @@ class ItemSource(Source):
     def chunks(self, size: int) -> Iterator[Items]:
         start = 0
         for piece in self.items.pieces if isinstance(self.items, Pairs) else [self.items]:
-            for batch in (
-                _slices(piece, size) if isinstance(piece, pa.Array) else _lists(piece, size)
-            ):
+            for batch in _batches(piece, size):
                 yield Items(batch, self.partition, start)
                 start += len(batch)
 
@@ -75,6 +73,10 @@ def _piece(items: list[Any]) -> Any:
         if fits.all():
             return array
     return items
+
+
+def _batches(items: Iterable[Any], size: int) -> Iterator[Any]:
+    return _slices(items, size) if isinstance(items, pa.Array) else _lists(items, size)
 
 
 def _slices(array: pa.Array, size: int) -> Iterator[pa.Array]:
@@ -100,6 +102,16 @@ class Items(CountedChunk):
         self._start = start
         self.count = len(items)
         self.record_type = record_type(items)
+        if isinstance(items, list):
+            sample = items[:: -(-self.count // _SAMPLE)]
+            self.nbytes = sum(map(sys.getsizeof, sample)) * self.count // len(sample)
+        else:
+            self.nbytes = max(items.nbytes, 8 * self.count)
+
+    def divided(self, size: int) -> Iterator[Items]:
+        step = max(1, size * self.count // self.nbytes)
+        for at in range(0, self.count, step):
+            yield Items(self._items[at : at + step], self._partition, self._start + at)
 
     def buffers(self) -> list[Any]:
         assert isinstance(self.record_type, Type)

@@ -37,6 +37,9 @@ class Lines(Chunk, Readable):
         self.ends = list(itertools.accumulate(extent.size for extent in extents))
         self.nbytes = self.ends[-1]
 
+    def divided(self, size: int) -> Iterator[Lines]:
+        return _gathered((part for extent in self._extents for part in extent.divided(size)), size)
+
     def buffers(self) -> list[Lines]:
         return [self]
 
@@ -114,6 +117,20 @@ class Lines(Chunk, Readable):
         return f"{file.path}, line {file.line_number(offset)}"
 
 
+def _gathered(extents: Iterable[Extent], size: int) -> Iterator[Lines]:
+    """Extents that hold their bytes count for more, to keep the host's memory small."""
+    gathered: list[Extent] = []
+    held = 0
+    for extent in extents:
+        if gathered and held + extent.size > size:
+            yield Lines(gathered)
+            gathered, held = [], 0
+        gathered.append(extent)
+        held += extent.size * (1 if extent.held is None else _EXPANSION)
+    if gathered:
+        yield Lines(gathered)
+
+
 class Span(NamedTuple):
     """The lines of a file that start in ``start:stop``; without ``stop``, the file as a stream."""
 
@@ -130,17 +147,8 @@ class TextSource(Source):
         return STR
 
     def chunks(self, size: int) -> Iterator[Lines]:
-        extents: list[Extent] = []
-        held = 0
-        for file, start, stop in self.spans:
-            for extent in file.extents(start, stop, size):
-                if extents and held + extent.size > size:
-                    yield Lines(extents)
-                    extents, held = [], 0
-                extents.append(extent)
-                held += extent.size * (1 if extent.held is None else _EXPANSION)
-        if extents:
-            yield Lines(extents)
+        extents = (e for file, start, stop in self.spans for e in file.extents(start, stop, size))
+        return _gathered(extents, size)
 
     def verify(self) -> None:
         for span in self.spans:
