@@ -9,7 +9,6 @@ import stat
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from fsspec.implementations.local import LocalFileSystem
 from numpy.typing import NDArray
 
 _PROBE_BYTES = 1 << 12
+_SMALLEST_READ = 1 << 16
 _STREAM_BYTES = 1 << 24
 
 
@@ -104,17 +104,32 @@ class TextFile:
             probe = min(4 * probe, _STREAM_BYTES)
         return min(offset, stop)
 
+    def _last_line_start(self, start: int, limit: int) -> int:
+        """The last place after ``start`` and up to ``limit`` where a line starts, or 0."""
+        probe = _PROBE_BYTES
+        while limit > start:
+            low = max(start, limit - probe)
+            if end := _last_line_end(Extent(self, low, limit + 1 - low).read(), limit - low):
+                return low + end
+            limit, probe = low, min(4 * probe, _STREAM_BYTES)
+        return 0
+
     def extents(self, start: int, stop: int | None, size: int) -> Iterator[Extent]:
-        """The lines that start in ``start:stop``, in runs of about ``size`` bytes."""
+        """The lines that start in ``start:stop``, in runs of at most ``size`` bytes or one line."""
         if stop is None or self.size is None:
             yield from self._without_head(self._streamed(min(size, _STREAM_BYTES)))
             return
-        body = self._body_start(self.size)
-        start = self.line_start(start, stop)
+        if (start := self.line_start(start, stop)) < stop:
+            start = max(start, self._body_start(self.size))
+            yield from self.runs(start, self.line_start(stop, self.size), size)
+
+    def runs(self, start: int, stop: int, size: int) -> Iterator[Extent]:
+        """As `extents`, for bounds that lie between lines."""
         while start < stop:
-            end = self.line_start(min(start + size, stop), self.size)
-            if end > body:
-                yield Extent(self, max(start, body), end - max(start, body))
+            end = min(start + size, stop)
+            if end < stop:
+                end = self._last_line_start(start, end) or self.line_start(end, stop)
+            yield Extent(self, start, end - start)
             start = end
 
     def _body_start(self, size: int) -> int:
@@ -139,7 +154,7 @@ class TextFile:
         offset = 0
         try:
             with OpenFile(self.fs, self.path, compression=self.compression) as file:
-                for block in line_blocks(lambda: file.read(size)):
+                for block in line_blocks(file.read, size):
                     yield Extent(self, offset, len(block), block)
                     offset += len(block)
         except Exception as error:
@@ -168,10 +183,10 @@ class Extent:
 
     def divided(self, size: int) -> Iterator[Extent]:
         if self.held is None:
-            yield from self.file.extents(self.offset, self.offset + self.size, size)
+            yield from self.file.runs(self.offset, self.offset + self.size, size)
             return
         offset = self.offset
-        for block in line_blocks(partial(io.BytesIO(self.held).read, size)):
+        for block in line_blocks(io.BytesIO(self.held).read, size):
             yield Extent(self.file, offset, len(block), block)
             offset += len(block)
 
@@ -189,24 +204,35 @@ class Extent:
         return data.tobytes()
 
 
-def _first_line_end(data: bytes) -> int:
+def _first_line_end(data: bytes | bytearray, start: int = 0) -> int:
     """Or 0 if there is none. A carriage return that comes last may be half of one."""
-    feed = data.find(b"\n")
-    return data.find(b"\r", 0, max(feed - 1, 0) if feed >= 0 else -1) + 1 or feed + 1
+    feed = data.find(b"\n", start)
+    return data.find(b"\r", start, max(feed - 1, 0) if feed >= 0 else -1) + 1 or feed + 1
 
 
-def line_blocks(read: Callable[[], bytes]) -> Iterator[bytes]:
-    r"""What ``read`` gives until it gives nothing, cut anew so that no line is divided.
+def _last_line_end(data: bytes | bytearray, limit: int) -> int:
+    """Up to ``limit``, or 0 if there is none. ``data`` must go on after ``limit``."""
+    feed = data.rfind(b"\n", 0, limit) + 1
+    return data.rfind(b"\r", feed, limit - data.startswith(b"\n", limit)) + 1 or feed
 
-    >>> list(line_blocks(iter([b"a\nb\r", b"\nc\rd", b""]).__next__))
-    [b'a\n', b'b\r\n', b'c\rd']
+
+def line_blocks(read: Callable[[int], bytes], size: int) -> Iterator[bytes]:
+    r"""All that ``read`` gives, in blocks of whole lines: at most ``size`` bytes, or one line.
+
+    >>> list(line_blocks(io.BytesIO(b"a\nb\rlong\r\nc").read, 4))
+    [b'a\nb\r', b'long\r\n', b'c']
     """
-    pending: list[bytes] = []
-    for block in iter(read, b""):
-        cut = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
-        if cut:
-            yield b"".join([*pending, block[:cut]])
-            pending.clear()
-        pending.append(block[cut:])
-    if any(pending):
-        yield b"".join(pending)
+    held = bytearray()
+    searched = 0  # No line ends before here.
+    while more := read(max(size + 1 - len(held), _SMALLEST_READ)):
+        held += more
+        while len(held) > size:
+            end = 0 if searched else _last_line_end(held, size)
+            if not (end := end or _first_line_end(held, searched)):
+                searched = len(held) - 1
+                break
+            block, searched = bytes(memoryview(held)[:end]), 0
+            del held[:end]
+            yield block
+    if held:
+        yield bytes(held)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dask_gpumr.compiler.types import STR, Type
 from dask_gpumr.sources.base import Chunk, Readable, Source
-from dask_gpumr.sources.files import Extent, TextFile, line_blocks
+from dask_gpumr.sources.files import Extent, TextFile
 
 _BLOCK_BYTES = 1 << 18  # What CPython reads at a time.
 _NUMBERED_BYTES = 1 << 30  # Further into a file, counting lines would keep an error waiting.
@@ -94,10 +94,7 @@ class Lines(Chunk, Readable):
     def _blocks(self) -> Iterator[tuple[int, bytes]]:
         start = 0
         for extent in self._extents:
-            blocks = map(
-                extent.read, itertools.count(0, _BLOCK_BYTES), itertools.repeat(_BLOCK_BYTES)
-            )
-            for block in line_blocks(blocks.__next__):
+            for block in (part.read() for part in extent.divided(_BLOCK_BYTES)):
                 yield start, block
                 start += len(block)
 
@@ -118,7 +115,8 @@ class Lines(Chunk, Readable):
 
 
 def _gathered(extents: Iterable[Extent], size: int) -> Iterator[Lines]:
-    """Extents that hold their bytes count for more, to keep the host's memory small."""
+    """Chunks of at most ``size`` bytes, or one extent. Extents that hold their bytes count for
+    more, to keep the host's memory small."""
     gathered: list[Extent] = []
     held = 0
     for extent in extents:
