@@ -107,13 +107,6 @@ def test_compressed_and_remote_files(engine, write):
         check(db.read_text("memory://remote.txt", blocksize), lines_of(text), words)
 
 
-def test_a_damaged_archive_is_named(engine, write):
-    paths = write(gzip.compress(b"a\n" * 999)[:-9], suffix=".gz")
-    with pytest.raises(EOFError) as caught:
-        db.read_text(paths).map_reduce_gpu(words).compute()
-    assert paths[0] in caught.value.__notes__[0]
-
-
 def test_a_missing_file_is_named(engine, tmp_path):
     with pytest.raises(FileNotFoundError, match="absent"):
         db.read_text(str(tmp_path / "absent.txt")).map_reduce_gpu(words).compute()

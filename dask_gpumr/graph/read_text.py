@@ -4,7 +4,7 @@ as bytes. Dask's functions are matched by identity, and any other Bag takes the 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import tlz
@@ -15,7 +15,7 @@ from dask.bytes.core import read_block_from_file
 from dask.utils import ensure_dict
 from fsspec.core import OpenFile
 
-from dask_gpumr.sources.files import TextFile, decodes_by_line
+from dask_gpumr.sources.files import TextFile, TextFormat, inspect
 
 
 class _Unrecognised(Exception):
@@ -24,7 +24,7 @@ class _Unrecognised(Exception):
 
 class _Block(NamedTuple):
     file: OpenFile
-    errors: str
+    format: TextFormat
     start: int = 0
     size: int | None = None  # None for the whole file.
 
@@ -36,9 +36,9 @@ def text_files(bag: Bag) -> list[TextFile] | None:
     graph: dict[Any, Any] = ensure_dict(bag.dask)
     try:
         blocks = [block for key in bag.__dask_keys__() for block in _blocks(graph, graph[key])]
-        if len({block.errors for block in blocks}) > 1:
+        if len({block.format for block in blocks}) != 1:
             raise _Unrecognised
-        return _whole_files(blocks) or None
+        return _whole_files(blocks)
     except _Unrecognised:
         return None
 
@@ -66,7 +66,8 @@ def _blocks(graph: Mapping[Any, Any], node: Any) -> list[_Block]:
         case (function, inner, encoding, errors, None) if function is decode:
             match _call(graph, inner):
                 case (reader, file, start, size, b"\n") if reader is read_block_from_file:
-                    return [_Block(file, _checked(encoding, errors), start, size)]
+                    if (format := _format(encoding, errors, None)).is_raw:
+                        return [_Block(file, format, start, size)]
         case (reader, file):
             return [_whole(reader, file)]
     raise _Unrecognised
@@ -75,32 +76,36 @@ def _blocks(graph: Mapping[Any, Any], node: Any) -> list[_Block]:
 def _whole(reader: Any, file: Any) -> _Block:
     if not (
         isinstance(reader, partial)
-        and (reader.func, reader.args, reader.keywords)
-        == (file_to_blocks, (False,), {"delimiter": None})
+        and (reader.func, reader.args, [*reader.keywords])
+        == (file_to_blocks, (False,), ["delimiter"])
         and isinstance(file, OpenFile)
-        and file.newline is None
     ):
         raise _Unrecognised
-    return _Block(file, _checked(file.encoding, file.errors))
+    delimiter = reader.keywords["delimiter"] or file.newline
+    return _Block(file, _format(file.encoding, file.errors, delimiter))
 
 
-def _checked(encoding: Any, errors: Any) -> str:
-    if not decodes_by_line(encoding, errors or "strict"):
+@lru_cache(maxsize=1)
+def _format(encoding: str | None, errors: str | None, delimiter: str | None) -> TextFormat:
+    if encoding is None:  # It is then the worker's locale that decides.
         raise _Unrecognised
-    return errors or "strict"
+    return TextFormat(encoding, errors or "strict", delimiter)
 
 
 def _whole_files(blocks: list[_Block]) -> list[TextFile]:
-    files: list[TextFile] = []
-    end = None  # Of the last block, while the last file is not covered to its end.
+    opened: list[OpenFile] = []
+    ends: list[int | None] = []  # Of each file's last block, or None if that is the whole file.
     for block in blocks:
-        if end is None and block.start == 0:
-            files.append(TextFile.inspect(block.file, block.errors, block.size is not None))
-        elif (block.start, block.file.path) != (end, files[-1].path if files else None):
+        if block.start == 0:
+            opened.append(block.file)
+            ends.append(block.size)
+        elif (
+            opened and block.size and (block.start, block.file.path) == (ends[-1], opened[-1].path)
+        ):
+            ends[-1] = block.start + block.size
+        else:
             raise _Unrecognised
-        end = None if block.size is None else block.start + block.size
-        if end == files[-1].size:
-            end = None
-    if end is not None:
+    files = inspect(opened, blocks[0].format)
+    if any(end not in (None, file.size) for end, file in zip(ends, files, strict=True)):
         raise _Unrecognised
     return files

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Iterator, Mapping
+from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 import dask.bag as db
+from dask.bag.core import reify
 from dask.utils import parse_bytes
-from fsspec.core import OpenFile, open_files
+from fsspec.core import open_files
 
-from dask_gpumr.sources import text
-from dask_gpumr.sources.files import TextFile, decodes_by_line
-from dask_gpumr.sources.text import TextSource
+from dask_gpumr.sources.files import TextFile, TextFormat, inspect
+from dask_gpumr.sources.text import Shares, TextSource
 
-_CHUNK_BYTES = 1 << 24
+_CHUNK_BYTES = 1 << 22
 
 
 def read_text(
@@ -32,8 +32,8 @@ def read_text(
 ) -> db.Bag:
     """A Bag of the lines of files, like ``dask.bag.read_text``'s, without a byte order mark.
 
-    ``skiprows`` lines are left out at the start of each file. Large local UTF-8 files are divided
-    into partitions of ``blocksize``, and small ones share them.
+    ``skiprows`` lines are left out at the start of each file. Large UTF-8 files that can seek
+    are divided into partitions of ``blocksize``, and small files share them.
     """
     if not isinstance(skiprows, int) or skiprows < 0:
         raise ValueError(f"skiprows must be a number of lines, not {skiprows!r}")
@@ -42,54 +42,45 @@ def read_text(
     found = open_files(urlpath, compression=compression, **storage_options or {})
     if not found:
         raise FileNotFoundError(f"no file matches {urlpath!r}")
-
-    if include_path or linedelimiter is not None or not decodes_by_line(encoding, errors):
-        by_file = db.read_text(
-            urlpath, None, compression, encoding, errors, linedelimiter,
-            storage_options=storage_options, include_path=include_path,
-        )  # fmt: skip
-        return by_file.map_partitions(_without_head, skiprows, include_path)  # type: ignore[no-any-return]
-
-    sources = text.divide([_inspected(file, errors, skiprows) for file in found], share)
+    format = TextFormat(encoding, errors, linedelimiter, drops_bom=True, skiprows=skiprows)
     name = f"read-text-{uuid.uuid4().hex}"
-    tasks: dict[Any, Any] = {
-        (name, index): (_lines, source) for index, source in enumerate(sources)
-    }
+    tasks = _Tasks(name, Shares(inspect(found, format), share), include_path)
     return db.Bag(tasks, name, len(tasks))
 
 
 def own_files(bag: db.Bag) -> list[TextFile] | None:
-    """The files as they are now, if ``bag`` is one that `read_text` made and nothing more."""
-    if not bag.name.startswith("read-text-"):
+    """The files as they are now, if ``bag`` is their lines from `read_text` and nothing more."""
+    tasks = getattr(bag.dask.layers.get(bag.name), "mapping", None)
+    if not isinstance(tasks, _Tasks) or tasks.include_path:
         return None
-    tasks: list[Any] = [bag.dask[bag.name, index] for index in range(bag.npartitions)]
-    if not all(isinstance(task, tuple) and task[0] is _lines for task in tasks):
-        return None
-    files = [span.file for _, source in tasks for span in source.spans if span.start == 0]
-    return [
-        _inspected(
-            OpenFile(file.fs, file.path, compression=file.compression), file.errors, file.skiprows
-        )
-        for file in files
-    ]
+    return inspect(tasks.shares.files, tasks.shares.files[0].format)
 
 
-def _inspected(file: OpenFile, errors: str, skiprows: int) -> TextFile:
-    return replace(TextFile.inspect(file, errors), drops_bom=True, skiprows=skiprows)
+class _Tasks(Mapping[Any, Any]):
+    """Made on demand, since a job divides the files anew and uses none of them."""
+
+    def __init__(self, name: str, shares: Shares, include_path: bool) -> None:
+        self._name, self.shares, self.include_path = name, shares, include_path
+
+    def __len__(self) -> int:
+        return len(self.shares)
+
+    def __iter__(self) -> Iterator[tuple[str, int]]:
+        return zip(repeat(self._name), range(len(self)))
+
+    def __getitem__(self, key: Any) -> tuple[Any, ...]:
+        match key:
+            case (self._name, int(index)) if 0 <= index < len(self):
+                # Dask drops `reify` where it fuses a task with the next, which then streams.
+                return reify, (_lines, self.shares[index], self.include_path)
+        raise KeyError(key)
 
 
-def _lines(source: TextSource) -> list[str]:
+def _lines(source: TextSource, include_path: bool) -> Iterator[Any]:
     try:
-        return [line for chunk in source.chunks(_CHUNK_BYTES) for _, line in chunk.records()]
+        for part in [TextSource([span]) for span in source.spans] if include_path else [source]:
+            for chunk in part.chunks(_CHUNK_BYTES):
+                lines = map(itemgetter(1), chunk.records())
+                yield from zip(lines, repeat(part.spans[0].file.path)) if include_path else lines
     finally:
         source.verify()
-
-
-def _without_head(items: Iterable[Any], skiprows: int, has_paths: bool) -> list[Any]:
-    rest: Iterator[Any] = islice(items, skiprows, None)
-    first = [] if skiprows else list(islice(rest, 1))
-    if has_paths:
-        first = [(line.removeprefix("\ufeff"), path) for line, path in first if line != "\ufeff"]
-    else:
-        first = [line.removeprefix("\ufeff") for line in first if line != "\ufeff"]
-    return [*first, *rest]

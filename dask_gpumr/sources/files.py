@@ -1,104 +1,119 @@
-"""Text files as runs of whole lines, still in bytes."""
+"""Text files as runs of whole lines, in UTF-8 bytes."""
 
 from __future__ import annotations
 
 import codecs
 import io
-import os
-import stat
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+import re
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
-from fsspec.core import OpenFile
-from fsspec.implementations.local import LocalFileSystem
-from numpy.typing import NDArray
+
+from dask_gpumr.sources import stores
+from dask_gpumr.sources.compression import decompressed
+from dask_gpumr.sources.line_ends import first_line_end, last_line_end, line_blocks
 
 _PROBE_BYTES = 1 << 12
-_SMALLEST_READ = 1 << 16
+_TINY_BYTES = 1 << 16  # Read at once, such a file is not opened a second time for its head.
+_DECODED_BYTES = 1 << 18
 _STREAM_BYTES = 1 << 24
+# Further into a file, counting lines would keep an error waiting.
+_NUMBERED_BYTES = 1 << 28
+_NUMBERED_STREAM_BYTES = 1 << 24
+
+NEWLINES = ("", "\n", "\r", "\r\n")  # The delimiters that `open` knows. The first means any.
+_AFTER_NEWLINE = re.compile(r"(?<=\n)|(?<=\r)(?=[^\n])")
 
 
-def decodes_by_line(encoding: str | None, errors: str) -> bool:
-    """Whether a file is a TextFile. With ``errors="ignore"``, a line can vanish."""
-    is_utf8 = bool(encoding) and codecs.lookup(str(encoding)).name == "utf-8"
-    return is_utf8 and errors in ("strict", "replace", "backslashreplace", "surrogateescape")
+class LocatedUnicodeDecodeError(UnicodeDecodeError):
+    """Its message survives the way from a Dask worker, which tblib spoils for the base class."""
 
-
-def _identity(fs: Any, path: str) -> tuple[int | None, object]:
-    """The size of a regular file, and something that changes when the file does."""
-    if isinstance(fs, LocalFileSystem):
-        found = os.stat(path)
-        version = found.st_size, found.st_mtime_ns, found.st_ino
-        return (found.st_size, version) if stat.S_ISREG(found.st_mode) else (None, None)
-    info = fs.info(path)
-    size = info.get("size") if info.get("type") == "file" else None
-    return size, None if size is None else fs.ukey(path)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args, vars(self)
 
 
 @dataclass(frozen=True)
-class TextFile:
-    """A UTF-8 file with universal newlines, as it was when the job was made."""
+class TextFormat:
+    """How bytes become records. Without a delimiter, they are lines with universal newlines."""
 
-    fs: Any
-    path: str
-    compression: str | None
-    errors: str
-    size: int | None  # None if the client cannot tell, as for a file that only the workers see.
-    version: object
-    is_seekable: bool
+    encoding: str = "utf-8"
+    errors: str = "strict"
+    delimiter: str | None = None
     drops_bom: bool = False
     skiprows: int = 0
 
-    @staticmethod
-    def inspect(file: OpenFile, errors: str, is_seekable: bool = False) -> TextFile:
-        fs, path = file.fs, file.path
-        try:
-            size, version = _identity(fs, path)
-        except OSError:
-            size, version = None, None
-        is_seekable |= isinstance(fs, LocalFileSystem) and bool(size) and not file.compression
-        return TextFile(fs, path, file.compression, errors, size, version, is_seekable)
+    @cached_property
+    def is_raw(self) -> bool:
+        """Whether a file's own bytes are its lines. With ``errors="ignore"``, one can vanish."""
+        is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
+        by_line = self.errors in ("strict", "replace", "backslashreplace", "surrogateescape")
+        return is_utf8 and by_line and self.delimiter is None
 
-    def verify(self) -> None:
-        if self.version is not None and _identity(self.fs, self.path)[1] != self.version:
-            raise self._changed()
+    @property
+    def extent_errors(self) -> str:
+        """How to decode an Extent, which has been transcoded unless it is raw."""
+        return self.errors if self.is_raw else "surrogatepass"
 
-    def _changed(self) -> OSError:
-        return OSError(
-            f"{self.path} changed while the job was using it. "
-            "Once it is complete, call map_reduce_gpu again."
-        )
 
-    def read_into(self, target: NDArray[np.uint8], offset: int) -> None:
-        if isinstance(self.fs, LocalFileSystem):
-            # A file object would take turns at the GIL more often than the feeder can spare.
-            descriptor, end = os.open(self.path, os.O_RDONLY), offset + len(target)
-            try:
-                self._fill(target, lambda rest: os.preadv(descriptor, [rest], end - len(rest)))
-            finally:
-                os.close(descriptor)
-        else:
-            with self.fs.open(self.path, "rb") as file:
-                file.seek(offset)
-                self._fill(target, file.readinto)
+def inspect(files: Iterable[Any], format: TextFormat) -> list[TextFile]:
+    """OpenFiles or TextFiles, as they are now."""
+    found = []
+    for fs, group in groupby(files, lambda file: file.fs):
+        given = list(group)
+        stored = stores.inspect(fs, [file.path for file in given])
+        found += [
+            TextFile(*fields, file.compression, format)
+            for fields, file in zip(stored, given, strict=True)
+        ]
+    return found
 
-    def _fill(self, target: NDArray[np.uint8], read: Callable[[memoryview], int]) -> None:
-        rest = target.data
-        while rest:
-            count = read(rest)
-            if not count:
-                raise self._changed()
-            rest = rest[count:]
 
-    def line_start(self, offset: int, stop: int) -> int:
+@dataclass(frozen=True)
+class TextFile(stores.StoredFile):
+    compression: str | None
+    format: TextFormat
+
+    @property
+    def is_seekable(self) -> bool:
+        """Whether several tasks can each read a part."""
+        return self.has_ranges and not self.compression and self.format.is_raw
+
+    def extents(self, start: int, stop: int | None, size: int) -> Iterator[Extent]:
+        """The lines that start in ``start:stop``, in runs of at most ``size`` bytes or one line."""
+        if stop is None or self.size is None:
+            yield from self._without_head(self._streamed(size, _STREAM_BYTES))
+        elif self.format.drops_bom and start == 0 and stop == self.size <= min(size, _TINY_BYTES):
+            whole = Extent(self, 0, stop, bytes(self.read(0, stop)))
+            yield from self._without_head([whole])
+        elif (start := self._line_start(start, stop)) < stop:
+            if start == 0 or self.format.skiprows:
+                start = max(start, self._body_start(self.size))
+            stop = self._line_start(stop, self.size)
+            if self.is_local:
+                yield from self.runs(start, stop, size)
+            elif start < stop:  # Bytes that are held are fetched once, whatever is replayed.
+                yield from self._streamed(size, _STREAM_BYTES, start, stop)
+
+    def runs(self, start: int, stop: int, size: int) -> Iterator[Extent]:
+        """As `extents`, for bounds that lie between lines. It reads only where it cuts."""
+        while start < stop:
+            end = min(start + size, stop)
+            if end < stop:
+                end = self._last_line_start(start, end) or self._line_start(end, stop)
+            yield Extent(self, start, end - start)
+            start = end
+
+    def _line_start(self, offset: int, stop: int) -> int:
         """The first place from ``offset`` on where a line starts, or ``stop`` if none is before."""
         probe = _PROBE_BYTES
         while 0 < offset < stop:
-            data = Extent(self, offset - 1, min(probe, stop - offset) + 1).read()
-            if end := _first_line_end(data):
+            data = self.read(offset - 1, min(probe, stop - offset) + 1)
+            if end := first_line_end(data):
                 return min(offset - 1 + end, stop)
             offset += len(data) - 1
             probe = min(4 * probe, _STREAM_BYTES)
@@ -109,72 +124,134 @@ class TextFile:
         probe = _PROBE_BYTES
         while limit > start:
             low = max(start, limit - probe)
-            if end := _last_line_end(Extent(self, low, limit + 1 - low).read(), limit - low):
+            if end := last_line_end(self.read(low, limit + 1 - low), limit - low):
                 return low + end
             limit, probe = low, min(4 * probe, _STREAM_BYTES)
         return 0
 
-    def extents(self, start: int, stop: int | None, size: int) -> Iterator[Extent]:
-        """The lines that start in ``start:stop``, in runs of at most ``size`` bytes or one line."""
-        if stop is None or self.size is None:
-            yield from self._without_head(self._streamed(min(size, _STREAM_BYTES)))
-            return
-        if (start := self.line_start(start, stop)) < stop:
-            start = max(start, self._body_start(self.size))
-            yield from self.runs(start, self.line_start(stop, self.size), size)
-
-    def runs(self, start: int, stop: int, size: int) -> Iterator[Extent]:
-        """As `extents`, for bounds that lie between lines."""
-        while start < stop:
-            end = min(start + size, stop)
-            if end < stop:
-                end = self._last_line_start(start, end) or self.line_start(end, stop)
-            yield Extent(self, start, end - start)
-            start = end
-
     def _body_start(self, size: int) -> int:
-        if not (self.drops_bom or self.skiprows):
-            return 0
-        with closing(self._streamed(_PROBE_BYTES)) as extents:
-            return next((extent.offset for extent in self._without_head(extents)), size)
+        if self.format.skiprows:
+            with closing(self._streamed(_PROBE_BYTES, _PROBE_BYTES)) as extents:
+                return next((extent.offset for extent in self._without_head(extents)), size)
+        mark = codecs.BOM_UTF8
+        has_mark = self.format.drops_bom and self.read(0, min(len(mark), size)) == mark
+        return len(mark) if has_mark else 0
 
-    def _without_head(self, streamed: Iterator[Extent]) -> Iterator[Extent]:
-        left = self.skiprows
+    def _without_head(self, streamed: Iterable[Extent]) -> Iterator[Extent]:
+        left = self.format.skiprows
         for extent in streamed:
             held = extent.held or b""
             if left:
                 skipped = held.splitlines(keepends=True)[:left]
                 held, left = held[sum(map(len, skipped)) :], left - len(skipped)
-            elif self.drops_bom and extent.offset == 0:
+            elif self.format.drops_bom and extent.offset == 0:
                 held = held.removeprefix(codecs.BOM_UTF8)
             if held:
                 yield Extent(self, extent.offset + extent.size - len(held), len(held), held)
 
-    def _streamed(self, size: int) -> Generator[Extent]:
-        offset = 0
+    @contextmanager
+    def _opened(self, ahead: int, start: int = 0, stop: int | None = None) -> Iterator[Any]:
+        """The decompressed bytes. Each codec has errors of its own, and none names the file."""
         try:
-            with OpenFile(self.fs, self.path, compression=self.compression) as file:
-                for block in line_blocks(file.read, size):
-                    yield Extent(self, offset, len(block), block)
-                    offset += len(block)
-        except Exception as error:
-            error.add_note(f"while reading {self.path}")
+            with self.open(ahead, start, stop) as raw, decompressed(raw, self.compression) as file:
+                yield file
+        except (FileNotFoundError, PermissionError, LocatedUnicodeDecodeError, MemoryError):
             raise
+        except Exception as error:
+            kind = f" as {self.compression}" if self.compression else ""
+            raise OSError(f"cannot read {self.path}{kind}: {error}") from error
 
-    def line_number(self, offset: int) -> int:
-        """Of the line that starts at ``offset``. It reads the file up to there."""
-        number = 1
-        for extent in self._streamed(_STREAM_BYTES):
-            before = extent.read(0, offset - extent.offset)
-            number += before.count(b"\n") + before.count(b"\r") - before.count(b"\r\n")
-            if extent.offset + extent.size >= offset:
-                break
-        return number
+    def _streamed(
+        self, size: int, ahead: int, start: int = 0, stop: int | None = None
+    ) -> Generator[Extent]:
+        with self._opened(ahead, start, stop) as file:
+            read = file.read
+            if not self.format.is_raw:
+                utf8 = (text.encode("utf-8", "surrogatepass") for text in self._decoded(file))
+                read = partial(_next_block, utf8)
+            for block in line_blocks(read, min(size, _STREAM_BYTES)):
+                yield Extent(self, start, len(block), block)
+                start += len(block)
+
+    def _decoded(self, file: Any) -> Iterator[str]:
+        """The text, in pieces that are not empty."""
+        decoder = codecs.getincrementaldecoder(self.format.encoding)(self.format.errors)
+        offset, is_last = 0, False
+        while not is_last:
+            data = file.read(_DECODED_BYTES)
+            offset, is_last = offset + len(data), not data
+            try:
+                text = decoder.decode(data, is_last)
+            except UnicodeDecodeError as error:
+                raise self.located(error, offset - len(error.object)) from None
+            if text:
+                yield text
+
+    def located(self, error: UnicodeDecodeError, offset: int) -> UnicodeDecodeError:
+        """For an error in bytes that start at ``offset``."""
+        reason = f"{error.reason} at byte {offset + error.start} of {self.path}"
+        return LocatedUnicodeDecodeError(
+            error.encoding, error.object, error.start, error.end, reason
+        )
+
+    def delimited(self) -> Iterator[tuple[int, list[str]]]:
+        """Batches of the records of a format with a delimiter, each after its first one's index."""
+        index, skiprows = 0, self.format.skiprows
+        with self._opened(_STREAM_BYTES) as file:
+            for batch in _split(self._decoded(file), self.format.delimiter or ""):
+                if index == 0 and self.format.drops_bom and not skiprows:
+                    batch[:1] = filter(None, [batch[0].removeprefix("\ufeff")])
+                if kept := batch[max(0, skiprows - index) :]:
+                    yield max(index, skiprows), kept
+                index += len(batch)
+
+    def place(self, offset: int) -> str:
+        """Of the line that starts at ``offset``. To number it, the file is read up to there."""
+        is_quick = self.is_local and self.is_seekable
+        if self.size is None or offset > (_NUMBERED_BYTES if is_quick else _NUMBERED_STREAM_BYTES):
+            of = "" if self.format.is_raw and not self.compression else " of its text in UTF-8"
+            return f"{self.path}, the line at byte {offset}{of}"
+        number, step = 1, min(offset + _PROBE_BYTES, _STREAM_BYTES // 4)
+        with closing(self._streamed(step, step)) as extents:
+            for extent in extents:
+                before = extent.read(0, offset - extent.offset)
+                number += before.count(b"\n")
+                if b"\r" in before:
+                    number += before.count(b"\r") - before.count(b"\r\n")
+                if extent.offset + extent.size >= offset:
+                    break
+        return f"{self.path}, line {number}"
+
+
+def _next_block(blocks: Iterator[bytes], size: int) -> bytes:
+    return next(blocks, b"")
+
+
+def _split(texts: Iterator[str], delimiter: str) -> Iterator[list[str]]:
+    """As Dask does it, with an empty record after a final delimiter that is not a newline.
+
+    >>> list(_split(iter(["a$", "$b$$"]), "$$"))
+    [['a$$', 'b$$'], ['']]
+    """
+    rest = None
+    for text in texts:
+        more = [text]
+        # Splitting a long record anew only when it has doubled keeps the work linear.
+        wanted = len(rest or "") - len(text)
+        while wanted > 0 and (text := next(texts, "")):
+            more.append(text)
+            wanted -= len(text)
+        text = "".join([rest or "", *more])
+        *ended, rest = text.split(delimiter) if delimiter else _AFTER_NEWLINE.split(text)
+        if ended:
+            yield [record + delimiter for record in ended]
+    if rest or (rest is not None and delimiter not in NEWLINES):
+        yield [rest]
 
 
 @dataclass(frozen=True)
 class Extent:
-    """Part of a file. A stream cannot be read again, so its extents hold their bytes."""
+    """Whole lines of a file. They are held, unless a local file can give them again."""
 
     file: TextFile
     offset: int
@@ -190,49 +267,14 @@ class Extent:
             yield Extent(self.file, offset, len(block), block)
             offset += len(block)
 
-    def read_into(self, target: NDArray[np.uint8], start: int) -> None:
+    def read_into(self, target: memoryview, start: int) -> None:
         if self.held is None:
             self.file.read_into(target, self.offset + start)
-        else:
-            target[:] = np.frombuffer(self.held, np.uint8, len(target), start)
+        else:  # NumPy copies without the GIL.
+            np.asarray(target)[:] = np.frombuffer(self.held, np.uint8, len(target), start)
 
-    def read(self, start: int = 0, count: int | None = None) -> bytes:
-        left = max(0, self.size - start)
-        data = np.empty(left if count is None else min(count, left), np.uint8)
-        if len(data):
-            self.read_into(data, start)
-        return data.tobytes()
-
-
-def _first_line_end(data: bytes | bytearray, start: int = 0) -> int:
-    """Or 0 if there is none. A carriage return that comes last may be half of one."""
-    feed = data.find(b"\n", start)
-    return data.find(b"\r", start, max(feed - 1, 0) if feed >= 0 else -1) + 1 or feed + 1
-
-
-def _last_line_end(data: bytes | bytearray, limit: int) -> int:
-    """Up to ``limit``, or 0 if there is none. ``data`` must go on after ``limit``."""
-    feed = data.rfind(b"\n", 0, limit) + 1
-    return data.rfind(b"\r", feed, limit - data.startswith(b"\n", limit)) + 1 or feed
-
-
-def line_blocks(read: Callable[[int], bytes], size: int) -> Iterator[bytes]:
-    r"""All that ``read`` gives, in blocks of whole lines: at most ``size`` bytes, or one line.
-
-    >>> list(line_blocks(io.BytesIO(b"a\nb\rlong\r\nc").read, 4))
-    [b'a\nb\r', b'long\r\n', b'c']
-    """
-    held = bytearray()
-    searched = 0  # No line ends before here.
-    while more := read(max(size + 1 - len(held), _SMALLEST_READ)):
-        held += more
-        while len(held) > size:
-            end = 0 if searched else _last_line_end(held, size)
-            if not (end := end or _first_line_end(held, searched)):
-                searched = len(held) - 1
-                break
-            block, searched = bytes(memoryview(held)[:end]), 0
-            del held[:end]
-            yield block
-    if held:
-        yield bytes(held)
+    def read(self, start: int, count: int) -> bytes:
+        """At most ``count`` bytes."""
+        if self.held is None:
+            return bytes(self.file.read(self.offset + start, min(count, self.size - start)))
+        return self.held[start : start + count]

@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dask_gpumr.compiler.types import STR, Type
+from dask_gpumr.sources import stores
 from dask_gpumr.sources.base import Chunk, Readable, Source
 from dask_gpumr.sources.files import Extent, TextFile
+from dask_gpumr.sources.items import Items
 
 _BLOCK_BYTES = 1 << 18  # What CPython reads at a time.
-_NUMBERED_BYTES = 1 << 30  # Further into a file, counting lines would keep an error waiting.
 _EXPANSION = 4  # A guess at what compression saves, for balancing tasks.
-
-
-class LocatedUnicodeDecodeError(UnicodeDecodeError):
-    """Its message survives the way from a Dask worker, which tblib spoils for the base class."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self.args, vars(self)
+_REQUEST_BYTES = 1 << 18  # What could be read in the time that a remote store takes to answer.
 
 
 class Lines(Chunk, Readable):
@@ -47,7 +43,7 @@ class Lines(Chunk, Readable):
         while len(target):
             extent, within = self._find(start)
             count = min(len(target), extent.size - within)
-            extent.read_into(target[:count], within)
+            extent.read_into(target[:count].data, within)
             target, start = target[count:], start + count
 
     def _find(self, position: int) -> tuple[Extent, int]:
@@ -75,15 +71,14 @@ class Lines(Chunk, Readable):
         return zip(starts, map(bytes.decode, translated), strict=False)
 
     def _decoded(self, lines: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, str]]:
-        errors = self._extents[0].file.errors
+        errors = self._extents[0].file.format.extent_errors
         for start, raw in lines:
             try:
                 line = raw.decode("utf-8", errors)
             except UnicodeDecodeError as error:
                 extent, within = self._find(start)
                 offset = extent.offset + within + error.start
-                reason = f"{error.reason} at byte {offset} of {extent.file.path}"
-                located = LocatedUnicodeDecodeError("utf-8", raw, error.start, error.end, reason)
+                located = extent.file.located(error, extent.offset + within)
                 located.add_note(
                     f"{self.place(start)}: byte {offset} is not UTF-8. Give read_text the file's "
                     "encoding=, or errors='replace'."
@@ -94,7 +89,7 @@ class Lines(Chunk, Readable):
     def _blocks(self) -> Iterator[tuple[int, bytes]]:
         start = 0
         for extent in self._extents:
-            for block in (part.read() for part in extent.divided(_BLOCK_BYTES)):
+            for block in (part.read(0, part.size) for part in extent.divided(_BLOCK_BYTES)):
                 yield start, block
                 start += len(block)
 
@@ -108,10 +103,24 @@ class Lines(Chunk, Readable):
 
     def place(self, mark: int) -> str:
         extent, within = self._find(mark)
-        file, offset = extent.file, extent.offset + within
-        if offset > _NUMBERED_BYTES or file.size is None:
-            return f"{file.path}, the line at byte {offset}"
-        return f"{file.path}, line {file.line_number(offset)}"
+        return extent.file.place(extent.offset + within)
+
+
+class _Delimited(Items):
+    """Records that end in a delimiter of the user's, which only CPython looks for."""
+
+    def __init__(self, records: list[str], path: str, start: int) -> None:
+        super().__init__(records, 0, start)
+        self._path, self._first, self._records = path, start, records
+
+    def divided(self, size: int) -> Iterator[Items]:
+        at = 0
+        for part in super().divided(size):
+            yield _Delimited(self._records[at : at + part.count], self._path, self._first + at)
+            at += part.count
+
+    def place(self, mark: int) -> str:
+        return f"{self._path}, record {self._first + mark + 1}"
 
 
 def _gathered(extents: Iterable[Extent], size: int) -> Iterator[Lines]:
@@ -139,40 +148,69 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class TextSource(Source):
+    """Its files have one format."""
+
     spans: list[Span]
 
     def usual_type(self) -> Type:
         return STR
 
-    def chunks(self, size: int) -> Iterator[Lines]:
-        extents = (e for file, start, stop in self.spans for e in file.extents(start, stop, size))
-        return _gathered(extents, size)
+    def chunks(self, size: int) -> Iterator[Chunk]:
+        if self.spans[0].file.format.delimiter is None:
+            each = (file.extents(start, stop, size) for file, start, stop in self._own_spans())
+            return _gathered(itertools.chain.from_iterable(each), size)
+        return (
+            part
+            for file, *_ in self._own_spans()
+            for start, batch in file.delimited()
+            for part in _Delimited(batch, file.path, start).divided(size)
+        )
+
+    def _own_spans(self) -> Iterator[Span]:
+        reopened = functools.cache(stores.reopened)
+        for span in self.spans:
+            fs = reopened(span.file.fs)
+            yield span if fs is span.file.fs else span._replace(file=replace(span.file, fs=fs))
 
     def verify(self) -> None:
-        for span in self.spans:
-            span.file.verify()
+        stores.verify(span.file for span in self.spans)
 
 
 def weight(file: TextFile) -> int:
-    """About how many bytes of text a file has."""
+    """About how many bytes of text a file has, or could be read in the time that it takes."""
     size = 1 << 24 if file.size is None else file.size
-    return size * _EXPANSION if file.compression else size
+    if file.is_seekable:
+        return size
+    return max(size * _EXPANSION if file.compression else size, file.fs.async_impl * _REQUEST_BYTES)
+
+
+class Shares:
+    """Sources of about ``share`` bytes each, in order, however the bytes are spread over files.
+
+    The files lie end to end on a scale, on which source ``i`` starts at ``i * share``. A stream
+    ends with the source in which it starts. A source is made only when it is asked for.
+    """
+
+    def __init__(self, files: Sequence[TextFile], share: int) -> None:
+        self.files, self._share = files, share
+        self._bounds = [0]
+        for file in files:
+            at, size = self._bounds[-1], max(1, weight(file))
+            self._bounds.append(at + (size if file.is_seekable else min(size, share - at % share)))
+
+    def __len__(self) -> int:
+        return -(-self._bounds[-1] // self._share)
+
+    def __getitem__(self, index: int) -> TextSource:
+        low, high = index * self._share, min((index + 1) * self._share, self._bounds[-1])
+        spans = []
+        for at in range(bisect_right(self._bounds, low) - 1, bisect_left(self._bounds, high)):
+            file, start, end = self.files[at], self._bounds[at], self._bounds[at + 1]
+            stop = min(end, high) - start if file.is_seekable else None
+            spans.append(Span(file, max(0, low - start), stop))
+        return TextSource(spans)
 
 
 def divide(files: Sequence[TextFile], share: int) -> list[TextSource]:
-    """Sources of about ``share`` bytes each, in order, however the bytes are spread over files."""
-    sources: list[TextSource] = []
-    room = 0
-    for file in files:
-        start = 0
-        while True:
-            if room <= 0:
-                sources.append(TextSource([]))
-                room = share
-            stop = min(weight(file), start + room) if file.is_seekable else None
-            sources[-1].spans.append(Span(file, start, stop))
-            room -= (weight(file) if stop is None else stop) - start
-            if stop is None or stop == file.size:
-                break
-            start = stop
-    return sources
+    shares = Shares(files, share)
+    return [shares[index] for index in range(len(shares))]

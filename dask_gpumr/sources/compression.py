@@ -1,0 +1,77 @@
+"""Compressed files as streams that hold little at a time, and raise if they are cut short."""
+
+from __future__ import annotations
+
+import bz2
+import io
+import lzma
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow as pa
+from fsspec.compression import compr
+
+_INPUT_BYTES = 1 << 16
+
+
+def decompressed(file: Any, compression: str | None) -> Any:
+    """fsspec's own readers take a truncated zstd or snappy file for a whole one, and end a bz2 or
+    xz file in silence at a damaged member."""
+    if compression == "bz2":
+        return _Members(file, bz2.BZ2Decompressor)
+    if compression in ("xz", "lzma"):
+        return _Members(file, lzma.LZMADecompressor)
+    if compression == "zstd":
+        return pa.CompressedInputStream(file, "zstd")
+    if compression == "snappy":
+        return _Snappy(file)
+    return compr[compression](file, mode="r")
+
+
+class _Members(io.IOBase):
+    """Compressed members end to end, with nothing but zeros between or after them."""
+
+    def __init__(self, file: Any, new_decompressor: Callable[[], Any]) -> None:
+        self._file, self._new_decompressor = file, new_decompressor
+        self._member = new_decompressor()
+
+    def read(self, size: int = -1) -> bytes:
+        while True:
+            data = b""
+            if self._member.eof:
+                data = self._member.unused_data
+                while not (data := data.lstrip(b"\0")):
+                    if not (data := self._file.read(_INPUT_BYTES)):
+                        return b""
+                self._member = self._new_decompressor()
+            elif self._member.needs_input and not (data := self._file.read(_INPUT_BYTES)):
+                raise EOFError("the file ends within a member")
+            if text := self._member.decompress(data, size):
+                return bytes(text)
+
+
+class _Snappy(io.IOBase):
+    """Snappy's framing format: a type byte, a length of three bytes, and up to 64 KiB of text."""
+
+    def __init__(self, file: Any) -> None:
+        import snappy
+
+        self._file = file
+        self._decompress = snappy.StreamDecompressor().decompress
+
+    def read(self, size: int = -1) -> bytes:
+        """The text of one frame, whatever ``size`` is."""
+        while kind := self._file.read(1):
+            length = self._exactly(3)
+            frame = kind + length + self._exactly(int.from_bytes(length, "little"))
+            if text := self._decompress(frame):
+                return bytes(text)
+        return b""
+
+    def _exactly(self, count: int) -> bytes:
+        data = b""
+        while len(data) < count:
+            if not (more := self._file.read(count - len(data))):
+                raise EOFError("the file ends within a frame")
+            data += more
+        return data
