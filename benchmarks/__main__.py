@@ -3,14 +3,14 @@
     python -m benchmarks --seed 1
 
 It needs a GPU, nvcc, duckdb and matplotlib, and 14 GB in the temporary folder, and takes
-about ten minutes.
+about fifteen minutes.
 """
 
 from __future__ import annotations
 
 import argparse
 
-from benchmarks import latency, pairs, python_paths, sort, text
+from benchmarks import latency, pairs, python_paths, scale, scheduler, sort, text
 
 VARIANTS = " ".join(name for name in text.WORKLOADS if "-" in name)
 RUNS = [
@@ -23,6 +23,8 @@ RUNS = [
     (sort, ""),
     (latency, ""),
     (python_paths, ""),
+    (scale, "large spill limit workers"),
+    (scheduler, ""),
 ]
 
 if __name__ == "__main__":

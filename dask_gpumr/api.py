@@ -10,7 +10,7 @@ from dask_gpumr import reducers, settings
 from dask_gpumr.compiler import capture
 from dask_gpumr.engines.job import Job
 from dask_gpumr.engines.select import ENGINES
-from dask_gpumr.graph import notices
+from dask_gpumr.graph import notices, sizing, surroundings
 from dask_gpumr.graph.inputs import as_input
 from dask_gpumr.graph.plan import plan
 from dask_gpumr.graph.result import Result
@@ -45,7 +45,7 @@ def map_reduce(
     sort
         Put the whole result in key order.
     split_out
-        The number of partitions of the result.
+        The number of partitions of the result. By default it follows from the input's size.
 
     Examples
     --------
@@ -71,8 +71,15 @@ def map_reduce(
         engine=engine,
         strict=strict,
         cache_dir=settings.cache_dir(),
+        memory_limit=settings.memory_limit(),
     )
-    source = as_input(collection, job)
+    capacity = surroundings.capacity()
+    source = as_input(collection, job, capacity)
+    count = maps = len(source.sources)
+    if split_out is not None:
+        count = operator.index(split_out)
+    elif reducer is not None:
+        count = sizing.partitions(capacity, source.nbytes, maps)
     notices.expect(job)
     notices.Notice(job.id, job.objection(source.record_type)).deliver(stacklevel=2)
-    return Result(*plan(job, source, sort, split_out and operator.index(split_out)), job, source)
+    return Result(*plan(job, source, sort, count), job, source)

@@ -15,9 +15,9 @@ from dask_gpumr.columns.table import Table
 from dask_gpumr.compiler import capture
 from dask_gpumr.compiler.types import FLOAT, TupleOf, Type
 from dask_gpumr.engines import cache, driver
-from dask_gpumr.engines.cuda.device import CudaDevice, SharedGpu
+from dask_gpumr.engines.cuda.device import CudaDevice
+from dask_gpumr.engines.cuda.shared import SharedGpu
 from dask_gpumr.engines.job import Job, Program
-from dask_gpumr.engines.partial import Partials
 from dask_gpumr.engines.select import Choice
 from dask_gpumr.sources.arrays import ArraySource, is_on_gpu, record_type
 
@@ -58,8 +58,9 @@ def reduce_by_key(keys: Any, values: Any, reducer: Any = "sum") -> tuple[Any, An
 
     device, kind = _device(), program.layout.results
     partial = driver.map_and_reduce(job, ArraySource(arrays, True, 0, 0), Choice(device))
-    *tables, objects = Partials(job, device).finish(partial)
-    parts = [table.rows.T for table in tables if isinstance(table, Table)]
+    pieces = list(driver.finish(job, [partial], device, export=lambda _, table: table))
+    parts = [piece.rows.T for piece in pieces if isinstance(piece, Table)]
+    objects = [pair for piece in pieces if isinstance(piece, list) for pair in piece]
     if objects or not parts:
         parts.append(cupy.asarray(_as_columns(kind, objects)))
     columns = parts[0] if len(parts) == 1 else cupy.concatenate(parts, axis=1)
@@ -86,7 +87,7 @@ def _device() -> CudaDevice:
 def _open(index: int, cache_dir: Path | None) -> CudaDevice:
     from dask_gpumr.engines.cuda.runtime import CallersGpu
 
-    return CudaDevice(SharedGpu(CallersGpu()), cache_dir or cache.default_directory())
+    return CudaDevice(SharedGpu(CallersGpu(index)), cache_dir or cache.default_directory())
 
 
 def _same(pair: Any) -> Any:

@@ -6,7 +6,8 @@ import pytest
 
 from dask_gpumr.engines import driver
 from dask_gpumr.engines.cache import default_directory
-from dask_gpumr.engines.cuda.device import CudaDevice, SharedGpu
+from dask_gpumr.engines.cuda.device import CudaDevice
+from dask_gpumr.engines.cuda.shared import SharedGpu
 from dask_gpumr.engines.select import Choice, has_gpu
 from tests.emulator import EmulatedGpu
 

@@ -19,7 +19,7 @@ import psutil
 import pytest
 
 import dask_gpumr as mr
-from dask_gpumr.graph import helpers, inputs, processes
+from dask_gpumr.graph import helpers, processes, surroundings
 from tests.reference import check
 
 pytestmark = pytest.mark.filterwarnings("ignore::dask_gpumr.FallbackWarning")
@@ -198,7 +198,7 @@ def test_helpers_leave_dask_array_unimported():
 
 
 def test_a_small_input_is_divided_for_a_mapper_that_falls_back(monkeypatch):
-    monkeypatch.setattr(inputs, "CPU_COUNT", 4)
+    monkeypatch.setattr(surroundings, "CPU_COUNT", 4)
     numbers = np.arange(100_000)
     assert mr.map_reduce(numbers, where, None).npartitions == 4
     assert mr.map_reduce(numbers, lambda n: (n, 1), None).npartitions == 1

@@ -26,7 +26,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dask_gpumr as mr
-from dask_gpumr.graph import inputs
+from dask_gpumr.graph import sizing
 from dask_gpumr.graph.read_text import text_files
 from dask_gpumr.graph.text_bag import own_files
 from dask_gpumr.sources import files, line_ends, stores, text
@@ -214,7 +214,7 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(stores, "_SMALL_BYTES", 1000)
     monkeypatch.setattr(stores, "_PIECE_BYTES", 10_000)
     monkeypatch.setattr(files, "_PROBE_BYTES", 64)
-    monkeypatch.setattr(inputs, "share", lambda *_: 20_000)
+    monkeypatch.setattr(sizing, "share", lambda *_: 20_000)
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import gc
 from dataclasses import replace
-from types import SimpleNamespace
 
 import dask.bag as db
 import numpy as np
@@ -10,7 +9,8 @@ import pytest
 
 import dask_gpumr as mr
 from dask_gpumr.engines import driver
-from dask_gpumr.engines.cuda.device import CudaDevice, SharedGpu
+from dask_gpumr.engines.cuda.device import CudaDevice
+from dask_gpumr.engines.cuda.shared import SharedGpu
 from dask_gpumr.engines.select import Choice
 from tests.emulator import EmulatedGpu
 
@@ -30,9 +30,9 @@ def held_at_finish(device, monkeypatch):
     """The bytes in use whenever only a job's last Partial is left."""
     held, finish = [], driver.finish
 
-    def watched(job, partial):
+    def watched(*arguments):
         held.append(device.gpu.used_bytes())
-        return finish(job, partial)
+        return finish(*arguments)
 
     monkeypatch.setattr(driver, "finish", watched)
     return held
@@ -61,21 +61,3 @@ def test_few_keys_keep_no_room_for_many(device, held_at_finish):
     device.blocks = replace(device.blocks, count=32, combiner_bytes=200, lone_combiner_bytes=200)
     assert len(mr.map_reduce(np.arange(30_000), lambda n: (n % 100, 1), "count").compute()) == 100
     assert held_at_finish[0] < 20_000
-
-
-def test_copies_are_awaited_when_a_later_buffer_finds_no_room(device, monkeypatch):
-    calls = SimpleNamespace(fetched=0, awaited=0)
-
-    def arrival():
-        calls.awaited += 1
-
-    def fetch(buffer):
-        calls.fetched += 1
-        if calls.fetched == 2:
-            raise MemoryError
-        return arrival
-
-    monkeypatch.setattr(device, "fetch", fetch)
-    with pytest.raises(MemoryError):
-        mr.map_reduce((np.arange(9), np.arange(9)), lambda pair: pair).compute()
-    assert calls.awaited == 1

@@ -6,7 +6,8 @@ import pytest
 
 import dask_gpumr as mr
 from dask_gpumr.engines import driver
-from dask_gpumr.engines.cuda.device import CudaDevice, SharedGpu
+from dask_gpumr.engines.cuda.device import CudaDevice
+from dask_gpumr.engines.cuda.shared import SharedGpu
 from dask_gpumr.engines.cuda.toolchain import build_cubin
 from dask_gpumr.engines.select import Choice
 from tests.conftest import CollidingGpu

@@ -11,7 +11,8 @@ import dask_gpumr as mr
 from dask_gpumr.engines import driver
 from dask_gpumr.engines.buckets import Buckets
 from dask_gpumr.engines.cache import default_directory
-from dask_gpumr.engines.cuda.device import CudaDevice, SharedGpu
+from dask_gpumr.engines.cuda.device import CudaDevice
+from dask_gpumr.engines.cuda.shared import SharedGpu
 from dask_gpumr.engines.select import Choice
 from tests.conftest import CUDA
 from tests.emulator import EmulatedGpu
@@ -47,7 +48,7 @@ def scale(request, monkeypatch):
     else:
         choice = driver.choose(request.param.split("-")[0], default_directory())
     monkeypatch.setattr(driver, "choose", lambda *_: choice)
-    monkeypatch.setattr("dask_gpumr.graph.inputs.share", lambda size, workers: size // 2 + 1)
+    monkeypatch.setattr("dask_gpumr.graph.sizing.share", lambda size, *_: size // 2 + 1)
     return SCALES[request.param]
 
 

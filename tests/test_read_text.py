@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dask_gpumr as mr
-from dask_gpumr.graph import inputs
+from dask_gpumr.graph import sizing
 from tests.reference import check
 
 TEXTS = st.lists(st.sampled_from(["\ufeff", "\n", "\r", "\r\n", "a", "é"]), max_size=12).map(
@@ -30,7 +30,7 @@ def lines_of(texts, skiprows):
     size=st.integers(1, 30),
 )
 def test_marks_and_titles_go(engine, tmp_path, monkeypatch, suffix, texts, skiprows, size):
-    monkeypatch.setattr(inputs, "share", lambda *_: size)
+    monkeypatch.setattr(sizing, "share", lambda *_: size)
     paths = [tmp_path / f"{index}{suffix}" for index in range(len(texts))]
     for path, text in zip(paths, texts, strict=True):
         path.write_bytes(gzip.compress(text.encode()) if suffix == ".gz" else text.encode())

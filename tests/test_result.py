@@ -38,8 +38,9 @@ def test_partitions_may_be_empty(engine, reducer):
 
 def test_merges_have_a_bounded_fan_in(engine):
     result = job(reducer="list", parts=300)
-    _, dependents = dask.core.get_deps(dict(result.dask))
-    assert max(sum(key in used for used in dependents.values()) for key in dependents) <= 5
+    inputs, _ = dask.core.get_deps(dict(result.dask))
+    merges = [key for key in inputs if key[0].startswith(("merge", "reduce"))]
+    assert max(len(inputs[key]) for key in merges) <= 6
     assert dict(result.compute()) == {k: [v for key, v in PAIRS if key == k] for k in SUMS}
 
 

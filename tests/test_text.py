@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dask_gpumr.graph import inputs
+from dask_gpumr.graph import sizing, surroundings
 from tests.reference import check
 
 PIECES = st.sampled_from(
@@ -45,7 +45,7 @@ def write(tmp_path):
 
 @given(texts=st.lists(TEXTS, min_size=1, max_size=4), share=st.integers(7, 300))
 def test_lines_are_cpythons_however_files_are_divided(engine, write, monkeypatch, texts, share):
-    monkeypatch.setattr(inputs, "share", lambda size, workers: share)
+    monkeypatch.setattr(sizing, "share", lambda *_: share)
     stats = check(db.read_text(write(*texts)), lines_of(*texts), whole, None, strict=True)
     assert engine == "python" or not stats["replayed"]
 
@@ -90,7 +90,7 @@ def test_paths_and_upstream_steps(engine, write):
 
 
 def test_many_chunks_and_tasks(engine, write, monkeypatch):
-    monkeypatch.setattr(inputs, "share", lambda size, workers: 9000)
+    monkeypatch.setattr(sizing, "share", lambda *_: 9000)
     pick = random.Random(1)
     vocabulary = ["".join(pick.choices("abÉ", k=pick.randint(1, 20))) for _ in range(150)]
     lines = [" ".join(pick.choices(vocabulary, k=pick.randint(0, 9))) + "\n" for _ in range(2500)]
@@ -164,7 +164,7 @@ def test_many_replays_are_one_warning(compiled_engine, write):
 
 
 def test_a_gpu_gets_few_tasks_and_the_cpu_one_for_each_core(write, monkeypatch):
-    monkeypatch.setattr(inputs, "CPU_COUNT", 4)
+    monkeypatch.setattr(surroundings, "CPU_COUNT", 4)
     lines = db.read_text(write(b"a b\n" * 2**22))
     tasks = [lines.map_reduce_gpu(words, None, engine=name).npartitions for name in ("cuda", "cpu")]
     assert tasks == [1, 4]

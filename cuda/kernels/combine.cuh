@@ -97,7 +97,7 @@ constexpr bool looks_ahead = ON_GPU && sizeof(Mapper::Record) <= 2 * sizeof(u64)
 
 // For each block, `states` has room for a full table and a page, and `spares` for a page.
 KERNEL __launch_bounds__(1024)
-combine(i64 count, const u64* __restrict__ buffers, const u64* __restrict__ arguments,
+combine(i64 count, const u64* __restrict__ buffers, const u64* __restrict__ arguments, Halt* halt,
         i64 table_rows, i64 page_rows, u64* pairs, i64 page_capacity, u64* spares, u64* states,
         u8* heap, u64 heap_capacity, u32* given_up, Tally* tally, i64 digit_count,
         i64 digit_bits, Survey* survey) {
@@ -115,11 +115,12 @@ combine(i64 count, const u64* __restrict__ buffers, const u64* __restrict__ argu
                     found,
                     digits};
 
+  Watch watch(halt);
   Indices indices = each(count);
   Input ahead;
   if (looks_ahead && *indices < count) ahead = Input(buffers, *indices);
   for (i64 i = *indices; i - lane_index() < count; i += indices.step) {
-    if (i < count) {
+    if (i < count && !watch.is_halted()) {
       Input input = looks_ahead ? ahead : Input(buffers, i);
       if (looks_ahead && i + indices.step < count) ahead = Input(buffers, i + indices.step);
       combiner.has_emitted = false;

@@ -42,6 +42,15 @@ inline Indices each(i64 count) {
   return {(i64)blockIdx.x * blockDim.x + threadIdx.x, (i64)gridDim.x * blockDim.x, count};
 }
 
+#ifdef __CUDACC_RTC__
+// By a clock that all multiprocessors share.
+inline u64 nanoseconds() {
+  u64 now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+#endif
+
 #else
 
 #define ON_GPU 0
@@ -56,6 +65,7 @@ constexpr struct { u32 x; } threadIdx{0}, blockIdx{0}, blockDim{1};
 inline void __syncthreads() {}
 inline bool __syncthreads_or(bool vote) { return vote; }
 inline void __threadfence_block() {}
+inline u64 nanoseconds() { return 0; }
 
 template <class T> T atomicExch(T* at, T value) { T old = *at; *at = value; return old; }
 template <class T> T atomicAdd(T* at, T value) { return atomicExch(at, (T)(*at + value)); }

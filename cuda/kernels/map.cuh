@@ -25,9 +25,11 @@ struct PairWriter {
 
 // A record that is given up counts as empty, and joins the unordered list `given_up`. Both arrays
 // of counts have an extra entry for the scan's total. Without strings, `heap_sizes` is null.
-KERNEL count_pairs(i64 count, const u64* buffers, const u64* arguments, u64* pair_counts,
-                   u64* heap_sizes, u32* given_up, u32* given_up_count) {
+KERNEL count_pairs(i64 count, const u64* buffers, const u64* arguments, Halt* halt,
+                   u64* pair_counts, u64* heap_sizes, u32* given_up, u32* given_up_count) {
+  Watch watch(halt);
   for (i64 i : each(count)) {
+    if (watch.is_halted()) return;
     PairCounter counter;
     if (!Input(buffers, i).map(arguments, counter)) {
       counter = {};
@@ -41,9 +43,11 @@ KERNEL count_pairs(i64 count, const u64* buffers, const u64* arguments, u64* pai
 }
 
 // Writes the pairs of `count` records, from record `first` on.
-KERNEL emit_pairs(i64 count, i64 first, const u64* buffers, const u64* arguments,
+KERNEL emit_pairs(i64 count, i64 first, const u64* buffers, const u64* arguments, Halt* halt,
                   const u64* pair_offsets, const u64* heap_offsets, u64* rows, u8* heap) {
+  Watch watch(halt);
   for (i64 n : each(count)) {
+    if (watch.is_halted()) return;
     i64 i = first + n;
     if (pair_offsets[i] == pair_offsets[i + 1]) continue;
     PairWriter writer{rows + (pair_offsets[i] - pair_offsets[first]) * pair_width,

@@ -8,6 +8,34 @@
 inline const Value& kept(const Value& value) { return value; }
 template <class Other> None kept(const Other&) { return {}; }
 
+// A launch cannot be killed, so one of a mapper with loops asks before each record whether to go
+// on. A GPU keeps to a deadline; on the host, another thread sets `is_halted`.
+struct Halt {
+  volatile u64 is_halted, start;  // Zero before the launch.
+  u64 nanoseconds;
+};
+
+class Watch {
+  Halt* halt_;
+  u64 deadline_ = 0;
+
+ public:
+  // With null, the launch runs to its end.
+  explicit Watch(Halt* halt) : halt_(halt) {
+    if (!ON_GPU || !halt) return;
+    if (!halt->start) atomicCAS((u64*)&halt->start, 0ull, nanoseconds());
+    deadline_ = halt->start + halt->nanoseconds;
+  }
+
+  bool is_halted() const {
+    if (!halt_) return false;
+    if (!ON_GPU) return halt_->is_halted;
+    if (nanoseconds() < deadline_) return false;
+    halt_->is_halted = 1;
+    return true;
+  }
+};
+
 struct Input {
   Mapper::Record record;
   bool is_readable;

@@ -16,9 +16,10 @@ struct Reduction {
   u64 heap_size;
   u64* reduced;
   u32* failed;
+  mutable bool is_void = *(volatile u32*)failed;  // Each further merge might spend a step budget.
 
   void merge(State& left, const State& right) const {
-    if (!Fold::merge(arguments, left, right)) *failed = 1;
+    if (!is_void && !Fold::merge(arguments, left, right)) *failed = is_void = true;
   }
 
   // By way of registers, since the state's strings may point into `cells`.

@@ -1,4 +1,5 @@
 // Moving and grouping the rows of tables of any type.
+#include "kernels/bins.cuh"
 #include "kernels/kernel.cuh"
 #include "kernels/keys.cuh"
 
@@ -19,15 +20,15 @@ KERNEL shift_strings(i64 count, u64* cells, i64 width, u64 distance) {
     if (is_long(cells[i * width])) cells[i * width + 1] += distance;
 }
 
-KERNEL measure_strings(i64 count, const u64* cells, i64 width, u64* sizes) {
-  for (i64 i : each(count)) sizes[i] = heap_bytes((i32)cells[i * width]);
+KERNEL measure_strings(i64 count, const u64* cells, i64 width, u64* sizes, i64 step) {
+  for (i64 i : each(count)) sizes[i * step] = heap_bytes((i32)cells[i * width]);
 }
 
 KERNEL move_strings(i64 count, u64* cells, i64 width, const u8* old_heap, u8* new_heap,
-                    const u64* positions) {
+                    const u64* positions, i64 step) {
   for (i64 i : each(count)) {
     u64* cell = cells + i * width;
-    HeapWriter writer{new_heap, positions[i]};
+    HeapWriter writer{new_heap, positions[i * step]};
     if (is_long(cell[0])) store(loaded<Bytes>(cell, old_heap), cell, writer);
   }
 }

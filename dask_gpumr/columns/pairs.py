@@ -5,15 +5,15 @@ from __future__ import annotations
 import heapq
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from operator import itemgetter
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dask_gpumr.columns.keys import holds_nan, key_order, nan_order
-from dask_gpumr.columns.objects import export, leaves, to_objects
+from dask_gpumr.columns.keys import holds_nan, key_order, nan_order, plain_key
+from dask_gpumr.columns.objects import export, leaves, struct, to_objects
 
 #: A struct array of keys and values, or a list of the pairs that fit no column.
 Piece: TypeAlias = "pa.StructArray | list[tuple[Any, Any]]"
@@ -52,6 +52,14 @@ class Pairs:
 
     def __repr__(self) -> str:
         return f"<{len(self):,} pairs>"
+
+    def key_at(self, index: int) -> Any:
+        for piece in self.pieces:
+            if index < len(piece):
+                is_list = isinstance(piece, list)
+                return piece[index][0] if is_list else to_objects(piece.field(0)[index:][:1])[0]  # type: ignore[union-attr]
+            index -= len(piece)
+        raise IndexError(index)
 
     def slice(self, start: int, stop: int) -> list[Piece]:
         """Pieces that do not keep the other pairs alive."""
@@ -100,6 +108,19 @@ class Pairs:
             return pa.concat_tables(tables, promote_options="default")  # Promotes only nulls.
         except pa.ArrowException as error:
             raise TypeError("an Arrow column has one type, and these pairs have several") from error
+
+
+def joined_lists(pieces: Sequence[pa.StructArray]) -> pa.StructArray:
+    """Each of a few keys once, with its lists from all ``pieces`` end to end."""
+    keys = pa.concat_arrays([piece.field(0) for piece in pieces])
+    lists = (scalar.values for piece in pieces for scalar in piece.field(1))
+    groups: dict[Any, tuple[int, list[pa.Array]]] = {}
+    for row, (key, values) in enumerate(zip(to_objects(keys), lists, strict=True)):
+        groups.setdefault(plain_key(key), (row, []))[1].append(values)
+    rows, parts = zip(*groups.values(), strict=True)
+    bounds = [*accumulate((sum(map(len, part)) for part in parts), initial=0)]
+    values = pa.LargeListArray.from_arrays(bounds, pa.concat_arrays([*chain.from_iterable(parts)]))
+    return struct([keys.take(list(rows)), values], len(rows))
 
 
 def _in_key_order(pairs: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:

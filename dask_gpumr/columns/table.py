@@ -96,6 +96,21 @@ class Table:
         heap += bytes(-len(heap) % 8)
         return Table(kind, rows, np.frombuffer(heap, np.uint8))
 
+    def slice(self, start: int, stop: int, copies: bool) -> Table:
+        """Some rows of a table on the host, with the stretch of the heap that they use."""
+        rows, heap = self.rows[start:stop], self.heap
+        if copies or len(heap):
+            rows = rows.copy()
+        if len(heap):
+            cells = [(rows[:, at].astype(np.uint32), rows[:, at + 1]) for at in self.cells.strings]
+            long = [(np.flatnonzero(sizes > _INLINE_BYTES), sizes, at) for sizes, at in cells]
+            first = min(at[which].min(initial=len(heap)) for which, _, at in long)
+            last = max(int((at[which] + sizes[which]).max(initial=0)) for which, sizes, at in long)
+            for which, _, at in long:
+                at[which] -= first
+            heap = heap[int(first) : last + -last % 8]
+        return Table(self.type, rows, heap.copy() if copies else heap)
+
     def to_arrow(self) -> pa.Array:
         """For a table on the host, where there may be no engine to do it faster."""
 

@@ -75,6 +75,7 @@ class Compiled:
     arguments: tuple[int | Array, ...]
     #: Whether a text may be cut at any whitespace, and each piece be mapped as a record.
     is_word_wise: bool = False
+    has_loops: bool = False
 
 
 def compile_mapper(captured: Captured, record: Type) -> Compiled:
@@ -92,7 +93,8 @@ def compile_mapper(captured: Captured, record: Type) -> Compiled:
     by_words = record == STR and is_word_wise(b.statements, parameter, b.budget)
     key, value = emitter.types or (NONE, NONE)
     source = _MAPPER.format(record=record.cpp, key=key.cpp, value=value.cpp, **render(b.statements))
-    return Compiled(source, key, value, tuple(b.arguments.words), by_words)
+    has_loops = any(isinstance(step, ir.Spend) for step in ir.walk(b.statements))
+    return Compiled(source, key, value, tuple(b.arguments.words), by_words, has_loops)
 
 
 def compile_reducer(captured: Captured, value: Type) -> Compiled:

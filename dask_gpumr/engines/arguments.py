@@ -19,13 +19,19 @@ class _Uploaded:
 
 
 def on_device(job: Job, device: Device, owner: object, values: Sequence[Any]) -> Array | None:
-    """Uploaded once for each job and process, and freed with the job."""
+    """Uploaded once for each job and process, and freed with the job. The caller is in a lane."""
     if not values:
         return None
     if (owner, device.memory) not in job.derived:
-        with device.lane():
-            memory = device.memory
-            items = [v if isinstance(v, int) else memory.upload(v) for v in values]
-            words = memory.upload(np.array(memory.words(items), np.uint64))
+        size = sum(value.nbytes for value in values if not isinstance(value, int))
+        if size > device.most_bytes // 2:
+            raise MemoryError(
+                f"{job.mapper.location}: the job's functions capture arrays of {size:,} bytes, "
+                f"more than half of the GPU's {device.most_bytes:,}. Raise gpumr.memory-limit, "
+                "or pass the data as the job's input."
+            )
+        memory = device.memory
+        items = [v if isinstance(v, int) else memory.upload(v) for v in values]
+        words = memory.upload(np.array(memory.words(items), np.uint64))
         job.derived.setdefault((owner, memory), _Uploaded(words, items))
     return job.derived[owner, device.memory].words

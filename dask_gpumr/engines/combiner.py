@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +30,7 @@ def combine(
     kernels: Module,
     records: Records,
     arguments: Array | None,
+    watch: Callable[[int], AbstractContextManager[Array | None]],
 ) -> Combined | None:
     """None if the chunk needs two passes: its output is too large, or holds part of a record.
 
@@ -47,16 +50,19 @@ def combine(
         occupancy = kernels.occupancy("combine", threads, shared)
         if occupancy > 1 or records.are_text:
             break
-    blocks = min(shape.count * occupancy, -(-count // threads))
+    budget = device.sizes.table
+    page_bytes = shape.page_rows * 8 * max(pair_width, 1)
+    block_bytes = 2 * page_bytes + (rows + shape.page_rows) * 8 * reduced_width
+    blocks = min(shape.count * occupancy, -(-count // threads), budget // 2 // block_bytes)
+    if not blocks:
+        return None
     pages = -(-pair_guess // shape.page_rows) + blocks
     heap_size = input_bytes + blocks * threads * _SLAB_BYTES if cells(layout.key).strings else 0
-
-    page_bytes = shape.page_rows * 8 * max(pair_width, 1)
-    heap_size = min(heap_size, device.table_bytes // 2)
-    pages = min(pages, (device.table_bytes - heap_size) // page_bytes)
+    heap_size = min(heap_size, budget // 3)
+    pages = min(pages, (budget - heap_size) // page_bytes)
 
     for _ in range(2):
-        if pages * page_bytes + heap_size > device.table_bytes:
+        if pages * page_bytes + heap_size > budget:
             return None
         pairs = memory.empty((pages * shape.page_rows, pair_width))
         spares = memory.empty(blocks * shape.page_rows * pair_width)
@@ -64,10 +70,12 @@ def combine(
         heap = memory.empty(heap_size, np.uint8)
         survey = Buckets(layout, device).new_survey(len(pairs) + len(states))
         listed, tally = memory.empty(count, np.uint32), memory.zeros(6)
-        kernels.launch(
-            "combine", blocks, threads, count, records.addresses, arguments, rows, shape.page_rows,
-            pairs, pages, spares, states, heap, heap_size, listed, tally, *survey, shared=shared,
-        )  # fmt: skip
+        with watch(count) as halt:
+            kernels.launch(
+                "combine", blocks, threads, count, records.addresses, arguments, halt, rows,
+                shape.page_rows, pairs, pages, spares, states, heap, heap_size, listed, tally,
+                *survey, shared=shared,
+            )  # fmt: skip
         counts = memory.download(tally).tolist()
         pages_used, state_count, heap_used, given_up, missed, spoiled = counts
         if spoiled:
@@ -83,6 +91,6 @@ def combine(
             left = memory.download(listed[:given_up]) if given_up else np.empty(0, np.uint32)
             return Combined(found, np.sort(left))
         # Which pairs reach a table differs from launch to launch.
-        pages = max(pages, pages_used * 5 // 4 + blocks)
-        heap_size = max(heap_size, heap_used * 5 // 4)
+        pages, heap_size = pages_used * 5 // 4 + blocks, heap_used * 5 // 4
+        del pairs, spares, states, heap, listed
     return None

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
@@ -18,6 +18,14 @@ from dask_gpumr.columns.table import Cells
 #: A C-contiguous array in a device's memory: CuPy's on a GPU, NumPy's on the host. The chain only
 #: slices it along axis 0, views it and reads its shape, so it never runs one of CuPy's own kernels.
 Array: TypeAlias = Any
+
+
+class NoRoom(MemoryError):
+    """An allocation passes the limit, or what the device has free. A smaller step may succeed."""
+
+
+class Halted(Exception):
+    """A launch took too long, and its output is void. One on fewer records may succeed."""
 
 
 class Module(Protocol):
@@ -83,12 +91,40 @@ class Blocks:
     digit_bits: int  # That one pass of `sort_by_hash` orders, or 0 if there is none.
 
 
+@dataclass(frozen=True)
+class Sizes:
+    """Of a device's steps, in bytes. A step needs a few times as much room as it takes in."""
+
+    chunk: int  # Of input, mapped at a time.
+    table: int  # Of pairs, emitted at a time.
+    merge: int  # Of runs, merged at a time.
+    room: int  # What all steps together are meant to fit.
+    waste: float = 8  # A table is copied out of an array this many times its size.
+    lanes: int = 1  # Steps at once.
+    arriving: int = 0  # Chunks that may be on the device or on their way, if that is limited.
+
+
+class Arrival(Protocol):
+    """A chunk's buffers on their way to a device."""
+
+    def wait(self) -> list[Array]: ...
+
+    def close(self) -> None:
+        """Free the buffers, once no copy is using them. No kernel may be."""
+
+
+class Movable(Protocol):
+    @property
+    def device_bytes(self) -> int: ...
+
+    def move_to_host(self) -> None: ...
+
+
 class Device(ABC):
     """An engine: memory, and the steps that differ between a GPU and the host."""
 
     name: str
-    chunk_bytes: int  # Of input, mapped at a time.
-    table_bytes: int  # Of pairs, emitted at a time.
+    gpu_index: int | None = None
     reduce_tile: int  # Items for each thread of the segmented reduce.
     blocks: Blocks
 
@@ -120,16 +156,56 @@ class Device(ABC):
     def read(self, array: Array, index: int = 0) -> int:
         return int(self.memory.download(array[index : index + 1])[0])
 
+    @property
     @abstractmethod
-    def lane(self) -> AbstractContextManager[None]:
-        """All use of `memory` happens inside. On leaving, the work is done, for any thread to see.
+    def sizes(self) -> Sizes:
+        """They shrink when memory runs short, and then grow back."""
 
-        Lanes nest. Arrays that another lane made must stay referenced until this one is left.
+    @property
+    def most_bytes(self) -> int:
+        """The limit on its memory."""
+        return self.sizes.room
+
+    def lane(self, job: str | None) -> AbstractContextManager[None]:
+        """All use of `memory` happens inside. On leaving, the work is done.
+
+        Lanes nest. Only so many threads are in one at a time, apart from those that name no job,
+        which must not allocate.
+        """
+        return nullcontext()
+
+    def attempt(self) -> AbstractContextManager[None]:
+        """Swallows NoRoom, makes room and shrinks `sizes`, for the caller to try again.
+
+        Raises MemoryError once no step can be smaller.
+        """
+        return nullcontext()
+
+    @abstractmethod
+    def watching(self, count: int) -> AbstractContextManager[Array | None]:
+        """The ``Halt`` of ``cuda/kernels/mapper.cuh``, for a launch on ``count`` records.
+
+        Raises Halted or Stopped if the launch did not run to its end.
         """
 
     @abstractmethod
-    def fetch(self, buffer: Any) -> Callable[[], Array]:
-        """Start bringing a chunk's buffer to the device. The result waits for it."""
+    def fetch(self, buffers: Sequence[Any], job: str, rank: int) -> Arrival:
+        """Start bringing a chunk's buffers to the device. If room is short, low ranks go first."""
+
+    @abstractmethod
+    def send(self, target: Array, arrays: Sequence[NDArray[Any]]) -> None:
+        """Fill ``target`` with the host's arrays, end to end, however large they are."""
+
+    def receive(self, array: Array) -> NDArray[Any]:
+        """As `Memory.download`, for an array that may be large."""
+        return self.memory.download(array)
+
+    def keep(self, table: Movable) -> None:  # noqa: B027
+        """Count a table that outlives its lane. It is moved when its room is needed."""
+
+    def fault(self) -> str | None:
+        """Why the device can no longer be used, if so."""
+        return None
 
     @abstractmethod
     def scan(self, counts: Array) -> None:
@@ -140,7 +216,10 @@ class Device(ABC):
         """Group numbers in stable order, and the rows that they came from."""
 
     def sort_by_hash(self, rows: Array, key: Cells, totals: Array, digits: int) -> Array:
-        """Rows in the order of their hashes' leading digits, given a survey's totals."""
+        """Rows in the order of their hashes' leading digits, given a survey's totals.
+
+        The given rows may be left in another order.
+        """
         raise NotImplementedError("a device with no digit_bits has one bucket")
 
     def peak_bytes(self) -> int:

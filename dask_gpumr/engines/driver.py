@@ -1,166 +1,154 @@
-"""What a task does, on any engine: stream a source's chunks, merge partials, finish one."""
+"""What a task does, on any engine: stream a source's chunks, merge partials, finish them."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
 
 from dask_gpumr.columns.pairs import Pairs, Piece
-from dask_gpumr.columns.table import Table
 from dask_gpumr.engines import cache, replay
 from dask_gpumr.engines.buckets import Unreduced
 from dask_gpumr.engines.device import Array, Device
-from dask_gpumr.engines.job import Job, Layout, Program
+from dask_gpumr.engines.intake import Intake
+from dask_gpumr.engines.job import Job, Program
 from dask_gpumr.engines.mapping import Mapping
-from dask_gpumr.engines.partial import Partial, Partials
+from dask_gpumr.engines.partial import Merger, Partial, Pieces
 from dask_gpumr.engines.replay import Pair
 from dask_gpumr.engines.report import Report
+from dask_gpumr.engines.run import Run
 from dask_gpumr.engines.select import Choice, choose
+from dask_gpumr.engines.steps import Export, Steps
 from dask_gpumr.engines.tables import Tables
 from dask_gpumr.sources.base import Chunk, Source
 
-_PYTHON_CHUNK_BYTES = 1 << 24
+_WEIGHED_BYTES = 1 << 14
+_HEAVY_KEYS = 8
+Batches = Iterator[Unreduced | list[Pair]]
 
 
 def engine_for(job: Job) -> Choice:
     """A mapper that never compiles leaves the GPU alone, unless the user asked for it."""
     engine = "python" if job.engine == "auto" and job.mapper.problem else job.engine
-    return choose(engine, job.cache_dir or cache.default_directory())
+    return choose(engine, job.cache_dir or cache.default_directory(), job.memory_limit)
 
 
-def map_and_reduce(job: Job, source: Source, choice: Choice | None = None) -> Partial:
-    choice = choice or engine_for(job)
-    device = choice.device
-    steps = Partials(job, device)
-    pending: list[Partial] = []
+def map_and_reduce(job: Job, source: Source, choice: Choice) -> Partial:
+    steps = Steps(job, choice.device)
 
-    def add(partial: Partial) -> None:
-        # Merging once the newcomers outweigh what is merged keeps both work and memory linear.
-        pending.append(partial)
-        if sum(map(sys.getsizeof, pending[1:])) > 2 * sys.getsizeof(pending[0]):
-            pending[:] = [steps.merge(pending)]
+    def reduced(program: Program, batches: Batches) -> list[Run]:
+        merger = Merger(steps)
+        for batch in batches:
+            if isinstance(batch, Unreduced):
+                run = steps.start_table(program.layout, batch)
+            else:
+                run = steps.start_objects(replay.group(batch))
+            del batch
+            merger.add(run).tidy()
+        return merger.runs()
 
-    report = _map(
-        job,
-        source,
-        choice,
-        on_table=lambda layout, rows: add(steps.start_table(layout, rows)),
-        on_objects=lambda pairs: add(steps.start_objects(pairs)),
-    )
-    return _measured(replace(steps.merge(pending or [Partial()]), report=report), device)
+    def in_python(chunk: Chunk) -> Iterator[tuple[Run, int]]:
+        for groups, count in replay.grouped_batches(job.mapper.function, chunk, steps.reducer):
+            yield steps.start_objects(groups), count
+
+    merger = Merger(steps)
+    report = _map(job, source, choice, reduced, in_python, lambda run: merger.add(run).tidy())
+    return Partial(merger.runs(), measured(choice.device, report))
 
 
-def map_only(job: Job, source: Source) -> Pairs:
-    choice = engine_for(job)
-    device = choice.device
+def map_only(job: Job, source: Source, choice: Choice) -> Pairs:
+    def exported(program: Program, batches: Batches) -> list[Piece]:
+        assert choice.device
+        to_arrow = Tables(choice.device).to_arrow
+        return [b if isinstance(b, list) else b.pairs and to_arrow(b.pairs) for b in batches]
+
+    def in_python(chunk: Chunk) -> Iterator[tuple[Piece, int]]:
+        return replay.batches(job.mapper.function, chunk)
+
     pieces: list[Piece] = []
-
-    def add_table(layout: Layout, rows: Unreduced) -> None:
-        assert device
-        assert rows.pairs
-        pieces.append(Tables(device).to_arrow(rows.pairs))
-
-    report = _map(job, source, choice, on_table=add_table, on_objects=pieces.append)
-    return Pairs(pieces, report)
+    report = _map(job, source, choice, exported, in_python, pieces.append)
+    return Pairs(pieces, measured(choice.device, report))
 
 
-def merge(job: Job, partials: Sequence[Partial]) -> Partial:
-    device = engine_for(job).device
-    return _measured(Partials(job, device).merge(partials), device)
+def merge(job: Job, partials: Sequence[Partial], device: Device | None, bins: bool) -> Partial:
+    """Of consecutive stretches of the input, in their order. With ``bins``, parts can be taken."""
+    steps = Steps(job, device)
+    merger = Merger(steps).add(*(run for partial in partials for run in partial.runs))
+    merger.tidy()
+    runs = Pieces(steps).binned(merger.runs()) if bins else merger.runs()
+    return Partial(runs, measured(device, *(partial.report for partial in partials)))
 
 
-def finish(job: Job, partial: Partial) -> Pairs:
-    device = engine_for(job).device
-    pieces = [
-        Tables(device).to_arrow(piece) if device and isinstance(piece, Table) else piece
-        for piece in Partials(job, device).finish(partial)
-    ]
-    return Pairs(pieces, partial.report)
+def part(job: Job, partial: Partial, bins: range, device: Device | None) -> Partial:
+    """The keys of some bins."""
+    runs = Pieces(Steps(job, device)).part(partial.runs, bins, copies=True)
+    return Partial(runs, measured(device, partial.report))
 
 
-def _measured(partial: Partial, device: Device | None) -> Partial:
-    peak = Report(peak_device_bytes=device.peak_bytes() if device else 0)
-    return replace(partial, report=Report.total([partial.report, peak]))
+def finish(
+    job: Job, partials: Sequence[Partial], device: Device | None, export: Export = Tables.to_arrow
+) -> Iterator[Any]:
+    """The result, piece by piece."""
+    runs = [run for partial in partials for run in partial.runs]
+    return Pieces(Steps(job, device)).finish(runs, export)
+
+
+def heavy_keys(job: Job, partial: Partial, device: Device | None) -> dict[Any, int]:
+    """About how many bytes the keys with most values have, if the reducer collects them."""
+    steps, weights = Steps(job, device), Counter[Any]()
+    for run in partial.runs if steps.reducer.collects else ():
+        while run.nbytes > _WEIGHED_BYTES:
+            with Pieces(steps).attempt():
+                weights.update(steps.weigh_keys(run))
+                break
+    return dict(weights.most_common(_HEAVY_KEYS))
+
+
+def measured(device: Device | None, *reports: Report) -> Report:
+    """The total of ``reports``, and of this thread's use of the device."""
+    return Report.total([*reports, Report(peak_device_bytes=device.peak_bytes() if device else 0)])
 
 
 def _map(
     job: Job,
     source: Source,
     choice: Choice,
-    on_table: Callable[[Layout, Unreduced], None],
-    on_objects: Callable[[list[Pair]], None],
+    from_batches: Callable[[Program, Batches], list[Any]],
+    in_python: Callable[[Chunk], Iterator[tuple[Any, int]]],
+    deliver: Callable[[Any], None],
 ) -> Report:
-    """Hands over the source's pairs in batches. A table is handed over inside a lane."""
+    """Delivers what the two ways of mapping make. ``from_batches`` runs in a lane, and may be
+    called again on smaller chunks, so a chunk is delivered only once all of it is done."""
     device = choice.device
+
+    def compiled(chunk: Chunk, program: Program, buffers: list[Array]) -> tuple[list[Any], Report]:
+        assert device
+        objections(chunk)
+        with device.lane(job.id):
+            mapping = Mapping(job, program, device, chunk, buffers)
+            return from_batches(program, filter(len, mapping.pairs())), mapping.report
+
+    def objections(chunk: Chunk) -> None:
+        report.objection = report.objection or job.objection(chunk.record_type)
+
     report = Report(objection=choice.regret)
     try:
-        with closing(_prefetched(job, source, device)) as chunks:
-            for staged in chunks:
-                report.objection = report.objection or job.objection(staged.chunk.record_type)
-                if staged.program is None or device is None:
-                    done = _map_in_python(job, staged.chunk, on_objects)
+        with closing(Intake(job, source, device).mapped(compiled)) as chunks:
+            for chunk, done in chunks:
+                if done:
+                    made, chunk_report = done
+                    while made:
+                        deliver(made.pop(0))
                 else:
-                    done = _map_compiled(job, device, staged, on_table, on_objects)
-                report = Report.total([report, done])
+                    objections(chunk)
+                    count = 0
+                    for item, records in in_python(chunk):
+                        count += records
+                        deliver(item)
+                    chunk_report = Report(records=count, replayed=count, engines={"python"})
+                report = Report.total([report, chunk_report])
     finally:
         source.verify()  # A changed file explains any other error.
-    report.engines = report.engines or {choice.name}
-    return report
-
-
-@dataclass
-class _Staged:
-    chunk: Chunk
-    program: Program | None
-    arriving: list[Callable[[], Array]]
-
-
-def _prefetched(job: Job, source: Source, device: Device | None) -> Generator[_Staged]:
-    """Each chunk comes once the next is on its way, so that reading overlaps with kernels."""
-    queue: list[_Staged] = []
-    try:
-        for chunk in source.chunks(device.chunk_bytes if device else _PYTHON_CHUNK_BYTES):
-            program = job.program(chunk.record_type) if device else None
-            queue.append(_Staged(chunk, program if isinstance(program, Program) else None, []))
-            if device and queue[-1].program:
-                for buffer in chunk.buffers():  # One by one, since any fetch may find no room.
-                    queue[-1].arriving.append(device.fetch(buffer))
-            if len(queue) == 2:
-                yield queue[0]
-                del queue[0]
-        yield from queue
-        queue.clear()
-    finally:
-        for arrival in (arrival for staged in queue for arrival in staged.arriving):
-            with suppress(Exception):  # After an error, let no copy outlive its target.
-                arrival()
-
-
-def _map_compiled(
-    job: Job,
-    device: Device,
-    staged: _Staged,
-    on_table: Callable[[Layout, Unreduced], None],
-    on_objects: Callable[[list[Pair]], None],
-) -> Report:
-    assert staged.program
-    buffers = [arrival() for arrival in staged.arriving]
-    with device.lane():
-        mapping = Mapping(job, staged.program, device, staged.chunk, buffers)
-        for batch in filter(len, mapping.pairs()):
-            if isinstance(batch, Unreduced):
-                on_table(staged.program.layout, batch)
-            else:
-                on_objects(batch)
-    staged.arriving.clear()
-    return replace(mapping.report, peak_device_bytes=device.peak_bytes())
-
-
-def _map_in_python(job: Job, chunk: Chunk, on_objects: Callable[[list[Pair]], None]) -> Report:
-    count = 0
-    for pairs, records in replay.batches(job.mapper.function, chunk, job.reducer):
-        count += records
-        on_objects(pairs)
-    return Report(records=count, replayed=count, engines={"python"})
+    return replace(report, engines=report.engines or {choice.name})

@@ -107,6 +107,7 @@ class Job:
     engine: str
     strict: bool
     cache_dir: Path | None  # None for each worker's own default.
+    memory_limit: int | None = None  # None for a share of what each GPU has free.
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     #: What this process has derived from the job: programs, layouts, uploaded arguments.
     derived: dict[Any, Any] = field(default_factory=dict, repr=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -21,7 +22,7 @@ from dask_gpumr.engines.records import Records, Text
 from dask_gpumr.engines.reduction import as_objects
 from dask_gpumr.engines.replay import Pair
 from dask_gpumr.engines.report import Report
-from dask_gpumr.engines.tables import Tables
+from dask_gpumr.engines.tables import LEAST_ROW_BYTES, Tables
 from dask_gpumr.sources.base import Chunk, CountedChunk
 from dask_gpumr.sources.text import Lines
 
@@ -67,13 +68,18 @@ class Mapping:
             yield from self._in_two_passes()
             return
         yield combined.rows
-        for start in range(0, len(combined.given_up), replay.BATCH):
-            pairs, _ = self._replay(combined.given_up[start : start + replay.BATCH])
+        given_up, combined = combined.given_up, None
+        for start in range(0, len(given_up), replay.BATCH):
+            pairs, _ = self._replay(given_up[start : start + replay.BATCH])
             yield from self._in_any_order(pairs)
 
     def _combined(self, records: Records) -> Combined | None:
         kernels = self._device.module(self._program.source(records.reader, "combine.cuh"))
-        return combine(self._device, self._layout, kernels, records, self._arguments)
+        return combine(self._device, self._layout, kernels, records, self._arguments, self._watch)
+
+    def _watch(self, count: int) -> AbstractContextManager[Array | None]:
+        """A mapper without loops is quick whatever its records."""
+        return self._device.watching(count) if self._program.mapper.has_loops else nullcontext()
 
     def _in_two_passes(self) -> Iterator[Unreduced | list[Pair]]:
         memory, count = self._memory, self._records.count
@@ -82,24 +88,37 @@ class Mapping:
         offsets = memory.empty(count + 1)
         positions = memory.empty(count + 1) if cells(self._layout.pairs).strings else None
         listed, listed_count = memory.empty(count, np.uint32), memory.zeros(1, np.uint32)
-        kernels.each("count_pairs", count, *inputs, offsets, positions, listed, listed_count)
+        with self._watch(count) as halt:
+            kernels.each(
+                "count_pairs", count, *inputs, halt, offsets, positions, listed, listed_count
+            )
         self._device.scan(offsets)
         if positions is not None:
             self._device.scan(positions)
         given_up = np.sort(memory.download(listed[: self._device.read(listed_count)]))
 
         for first, stop, rows, heap_bytes in self._batches(offsets, positions, given_up, 0, count):
+            if self._size(rows, heap_bytes) > self._device.sizes.table and stop - first == 1:
+                yield self._replay(np.array([first]))[0]
+                continue
             table = self._tables.empty(self._layout.pairs, rows, heap_bytes)
-            kernels.each(
-                "emit_pairs", stop - first, first, *inputs, offsets, positions,
-                table.rows, table.heap,
-            )  # fmt: skip
+            with self._watch(stop - first) as halt:
+                kernels.each(
+                    "emit_pairs", stop - first, first, *inputs, halt, offsets, positions,
+                    table.rows, table.heap,
+                )  # fmt: skip
             records = given_up[slice(*np.searchsorted(given_up, [first, stop]))]
             if len(records):
                 places = self._words_at(offsets, records) - self._device.read(offsets, first)
                 yield from self._with_replayed(table, records, places)
             else:
                 yield Unreduced(table)
+            del table
+
+    def _size(self, rows: int, heap_bytes: int) -> int:
+        """Of the pairs, or of what they may be reduced to if that is more."""
+        width = max(self._layout.pair_width, self._layout.reduced_width if self._layout.fold else 0)
+        return rows * max(8 * width, LEAST_ROW_BYTES) + heap_bytes
 
     def _batches(
         self, offsets: Array, positions: Array | None, given_up: NDArray[Any], first: int, stop: int
@@ -112,9 +131,9 @@ class Mapping:
             return self._device.read(scanned, stop) - (first and self._device.read(scanned, first))
 
         rows, heap_bytes = within(offsets), within(positions)
-        size = rows * 8 * max(1, self._layout.pair_width) + heap_bytes
+        fits = self._size(rows, heap_bytes) <= self._device.sizes.table
         replays = np.ptp(np.searchsorted(given_up, [first, stop]))
-        if stop - first == 1 or (size <= self._device.table_bytes and replays <= replay.BATCH):
+        if stop - first == 1 or (fits and replays <= replay.BATCH):
             yield first, stop, rows, heap_bytes
         else:
             middle = (first + stop) // 2

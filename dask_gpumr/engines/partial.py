@@ -1,178 +1,201 @@
-"""Partial results, and how they are started, merged and finished."""
+"""Partial results of any size, which a device works on one piece at a time.
+
+While the state is small it is one run. Beyond what the device can merge at once it is many runs,
+each in the order of its keys' bins, so that the same range of bins can be taken from all of them.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain
-from typing import Any
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
-import pyarrow as pa
-
-from dask_gpumr.columns.keys import holds_nan, plain_key
-from dask_gpumr.columns.pairs import Piece
-from dask_gpumr.columns.table import Table
-from dask_gpumr.compiler.types import Type
+from dask_gpumr.columns.bins import BINS
+from dask_gpumr.columns.pairs import joined_lists
 from dask_gpumr.engines import replay
-from dask_gpumr.engines.buckets import Unreduced
-from dask_gpumr.engines.device import Device
-from dask_gpumr.engines.job import Job, Layout
-from dask_gpumr.engines.reduction import Reduction, as_objects
-from dask_gpumr.engines.replay import Pair, States
 from dask_gpumr.engines.report import Report
-from dask_gpumr.engines.tables import Tables
+from dask_gpumr.engines.run import Run, weight
+from dask_gpumr.engines.steps import Export, Steps
 from dask_gpumr.reducers import List
 
+_MOST_REPEATS = 3  # Runs that are this many times larger than their merge would be are merged.
+_PROBED_BINS = 64  # One in so many is merged, to learn that.
+_FILL = 0.9  # Of a piece, by a range of bins of the usual weight.
 
-@dataclass(frozen=True)
-class Columns:
-    """A table of reduced rows, or of pairs for a reducer that collects. It is never empty."""
-
-    types: tuple[Type, Type]  # Of the mapper's keys and values.
-    table: Table
-    device: Device | None  # None for the host's memory.
-
-    def on_host(self) -> Table:
-        return Tables(self.device).download(self.table) if self.device else self.table
-
-    def to_arrow(self) -> pa.Array:
-        return Tables(self.device).to_arrow(self.table) if self.device else self.table.to_arrow()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Columns, (self.types, self.on_host(), None)
+Made = TypeVar("Made")
 
 
 @dataclass
 class Partial:
-    """The reduction of a stretch of the input. No key is both in ``columns`` and in ``states``."""
+    """The reduction of a stretch of the input. A key may be in many runs, which are in order."""
 
-    columns: Columns | None = None
-    states: States = field(default_factory=dict)  # Of the keys that Python reduces.
+    runs: list[Run] = field(default_factory=list)
     report: Report = field(default_factory=Report)
 
     def __sizeof__(self) -> int:
-        return replay.size_of(self.states) + (self.columns.table.nbytes if self.columns else 0)
-
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        vars(self).update(fields)
-        if holds_nan(self.states):  # A pickle makes new objects, which a dict tells apart.
-            self.states = {plain_key(key): state for key, state in self.states.items()}
+        return sum(run.nbytes for run in self.runs)
 
 
-class Partials:
-    """A job's steps on a device, or in Python alone if that is None."""
+class Pieces:
+    """Steps on runs of any size. One that finds no room is done again in smaller pieces."""
 
-    def __init__(self, job: Job, device: Device | None) -> None:
-        assert job.reducer
-        self._job, self._reducer, self._device = job, job.reducer, device
+    def __init__(self, steps: Steps) -> None:
+        self.steps, self._device = steps, steps.device
 
-    def start_objects(self, pairs: list[Pair]) -> Partial:
-        return Partial(states=replay.start(self._reducer, replay.group(pairs)))
+    @property
+    def size(self) -> int:
+        return self._device.sizes.merge if self._device else sys.maxsize
 
-    def start_table(self, layout: Layout, rows: Unreduced) -> Partial:
-        """The caller is in one of the device's lanes."""
-        if layout.fold and (reduced := self._reduction(layout).reduce(rows)):
-            return self._partial(layout, reduced)
-        assert rows.pairs
-        if self._reducer.collects:
-            return self._partial(layout, rows.pairs)
-        return Partial(states=self._started_in_python(layout, rows.pairs))
+    def attempt(self) -> AbstractContextManager[None]:
+        return self._device.attempt() if self._device else nullcontext()
 
-    def merge(self, partials: Sequence[Partial]) -> Partial:
-        """Of consecutive stretches of the input, in their order."""
-        if len(partials) == 1:
-            return partials[0]
-        report = Report.total(partial.report for partial in partials)
-        held = [partial.columns for partial in partials if partial.columns]
-        if held and self._device:
-            layout = self._job.layout(*max(held, key=lambda columns: len(columns.table)).types)
-            with self._device.lane():
-                merged = self._merge_on_device(layout, partials)
-            if merged:
-                return replace(merged, report=report)
-        return Partial(None, self._merge_states([*map(self._in_python, partials)]), report)
+    def binned(self, runs: Iterable[Run]) -> list[Run]:
+        parts = ([run] if run.bins else self._by_cuts(run, self.steps.binned) for run in runs)
+        return [part for some in parts for part in some if len(part)]
 
-    def _merge_on_device(self, layout: Layout, partials: Sequence[Partial]) -> Partial | None:
-        reduction = self._reduction(layout)
-        partials = [
-            self._in_python(p) if p.columns and p.columns.types != (layout.key, layout.value) else p
-            for p in partials
-        ]
-        taken = dict.fromkeys(chain.from_iterable(partial.states for partial in partials))
-        if taken:
-            partials = [self._hand_over(partial, taken) for partial in partials]
-        parts = [self._resident(partial.columns) for partial in partials if partial.columns]
-        table = reduction.tables.concat(parts) if parts else None
-        if table and len(parts) > 1 and not self._reducer.collects:
-            table = reduction.reduce(Unreduced(states=table))
-            if table is None:
-                return None
-        return self._partial(layout, table, self._merge_states(partials))
+    def _by_cuts(self, run: Run, step: Callable[[Run], Made]) -> list[Made]:
+        made: list[Made] = []
+        start, count = 0, run.row_count
+        while start < count or not made:
+            with self.attempt():
+                stop = min(count, start + max(1, count * self.size // max(1, run.weight())))
+                with self.steps.lane() if count else nullcontext():
+                    made.append(step(run.cut(start, stop, self._device)))
+                start = stop
+        return made
 
-    def _merge_states(self, partials: Sequence[Partial]) -> States:
-        states = chain.from_iterable(partial.states.items() for partial in partials)
-        return replay.merge(self._reducer, states)
+    def part(self, runs: Sequence[Run], bins: range, copies: bool) -> list[Run]:
+        """Of binned runs."""
+        while True:
+            with self.attempt():
+                is_on_device = any(run.columns and run.columns.device for run in runs)
+                with self.steps.lane() if is_on_device else nullcontext():
+                    parts = [run.part(bins, self._device, copies) for run in runs]
+                return [part.kept() if copies else part for part in parts if len(part)]
 
-    def finish(self, partial: Partial) -> list[Table | Piece]:
-        """The result in pieces. What a fold finished is still a Table on the device."""
-        pieces: list[Table | Piece] = []
-        if partial.columns and self._device:
-            with self._device.lane():
-                pieces, partial = self._finish_on_device(partial)
-        return [*pieces, replay.finish(self._reducer, self._in_python(partial).states)]
+    def by_ranges(
+        self, runs: Sequence[Run], step: Callable[[Run], Made], crowded: Callable[[list[Run]], Made]
+    ) -> Iterator[Made]:
+        """``step`` on the merge of each range of the bins of binned runs.
 
-    def _finish_on_device(self, partial: Partial) -> tuple[list[Table | Piece], Partial]:
-        """Finished columns, and what is left to Python."""
-        if partial.columns is None:
-            return [], partial
-        layout = self._job.layout(*partial.columns.types)
-        reduction, table = self._reduction(layout), self._resident(partial.columns)
-        if layout.fold:
-            results, unfinished = reduction.finish(table)
-            if unfinished:
-                keys = [key for key, _ in reduction.objects(unfinished)]
-                return self._finish_on_device(self._hand_over(partial, keys))
-            return [results], Partial(states=partial.states)
-        if type(self._reducer) is List:
-            return [reduction.lists(table)], Partial(states=partial.states)
-        return [], Partial(states=partial.states | self._started_in_python(layout, table))
+        One bin that is too large for a piece goes to ``crowded``, unmerged.
+        """
+        span, total = _span(runs), max(1, weight(runs))
+        start = span.start
+        while start < span.stop:
+            bins = range(start, span.stop)[: max(1, int(_FILL * len(span) * self.size / total))]
+            while len(bins) > 1 and weight(runs, bins) > self.size:
+                bins = bins[: len(bins) // 2]
+            parts, made = self.part(runs, bins, copies=False), []
+            if weight(parts) > self.size and len(bins) == 1:
+                made.append(crowded(parts))
+            else:
+                with self.attempt():
+                    made.append(step(self.steps.merge(parts)))
+            del parts
+            if made:
+                start = bins.stop
+                yield made.pop()
 
-    def _started_in_python(self, layout: Layout, pairs: Table) -> States:
-        """The device groups the pairs, and Python reduces the groups."""
-        groups = as_objects(layout, self._reduction(layout).lists(pairs))
-        return replay.start(self._reducer, dict(groups))
+    def finish(self, runs: Sequence[Run], export: Export) -> Iterator[Any]:
+        """The result in pieces: what ``export`` makes, Arrow arrays, and lists of pairs."""
+        steps, reducer = self.steps, self.steps.reducer
+        for pieces, states in self._finished(runs, lambda run: steps.finish(run, export)):
+            yield from pieces
+            yield replay.finish(reducer, states)  # Outside all attempts, so only once.
 
-    def _hand_over(self, partial: Partial, keys: Collection[Any]) -> Partial:
-        """Move ``keys`` from a partial's columns to its states."""
-        if partial.columns is None:
-            return partial
-        layout = self._job.layout(*partial.columns.types)
-        chosen, others = self._reduction(layout).separate(self._resident(partial.columns), keys)
-        states = self._in_python(self._partial(layout, chosen, partial.states)).states
-        return self._partial(layout, others, states)
+    def _finished(
+        self, runs: Sequence[Run], step: Callable[[Run], tuple[list[Any], replay.States]]
+    ) -> Iterable[tuple[list[Any], replay.States]]:
+        def is_small() -> bool:
+            is_resident = len(runs) == 1 and runs[0].columns and runs[0].columns.device
+            return bool(is_resident) or weight(runs) <= self.size
 
-    def _in_python(self, partial: Partial) -> Partial:
-        if partial.columns is None:
-            return partial
-        reducer, layout = self._reducer, self._job.layout(*partial.columns.types)
-        rows = as_objects(layout, partial.columns.to_arrow())
-        states = (
-            self.start_objects(rows).states if reducer.collects else replay.merge(reducer, rows)
-        )
-        return Partial(states=partial.states | states)
+        while is_small():
+            with self.attempt():
+                return [step(self.steps.merge(runs))]
+        return self.by_ranges(self.binned(runs), step, lambda parts: self._crowded(parts, step))
 
-    def _resident(self, columns: Columns) -> Table:
-        assert self._device
-        if columns.device and columns.device.memory is self._device.memory:
-            return columns.table
-        return Tables(self._device).upload(columns.on_host())
+    def _crowded(
+        self, runs: list[Run], step: Callable[[Run], tuple[list[Any], replay.States]]
+    ) -> tuple[list[Any], replay.States]:
+        """One bin, which usually means one key with very many values. The host puts it together."""
+        steps = self.steps
+        if not steps.reducer.collects:
+            runs = Merger(steps).add(*runs).runs()
+            while weight(runs) <= self.size:
+                with self.attempt():
+                    return step(steps.merge(runs))
+        types = {None if run.states or not run.columns else run.columns.types for run in runs}
+        if type(steps.reducer) is List and len(types) == 1 and None not in types:
+            lists = (self._by_cuts(run, lambda cut: steps.lists(cut.columns)) for run in runs)  # type: ignore[arg-type]
+            return [joined_lists([array for some in lists for array in some])], {}
+        objects = [cut for run in runs for cut in self._by_cuts(run, steps.in_python)]
+        return [], steps.merge(objects).states
 
-    def _reduction(self, layout: Layout) -> Reduction:
-        assert self._device
-        return Reduction(self._job, layout, self._device)
 
-    def _partial(
-        self, layout: Layout, table: Table | None, states: States | None = None
-    ) -> Partial:
-        columns = Columns((layout.key, layout.value), table, self._device) if table else None
-        return Partial(columns, states or {})
+def _span(runs: Sequence[Run]) -> range:
+    """From the lowest bin of binned runs to the highest."""
+    ends = [int(bins[at]) for run in runs for bins in run.bins or () if len(bins) for at in (0, -1)]
+    return range(min(ends, default=BINS), max(ends, default=0) + 1)
+
+
+class Merger:
+    """Takes runs in input order. Time and memory stay linear in the size of the state."""
+
+    def __init__(self, steps: Steps) -> None:
+        self._steps, self._pieces = steps, Pieces(steps)
+        self._sealed: list[Run] = []  # Binned.
+        self._open: list[Run] = []  # Later ones, which fit a piece together.
+        self._settled = 0  # The weight that the sealed runs would have if merged, when last known.
+
+    def add(self, *runs: Run) -> Merger:
+        for run in filter(len, runs):
+            if weight([*self._open, run]) > self._pieces.size:
+                self._merge_open()
+                if weight([*self._open, run]) > self._pieces.size:
+                    self._seal()
+            self._open.append(run)
+        return self
+
+    def tidy(self) -> None:
+        """Merge, if the runs have come to outweigh what was merged before."""
+        if sum(run.nbytes for run in self._open[1:]) > 2 * sum(r.nbytes for r in self._open[:1]):
+            self._merge_open()
+        self._compact()
+
+    def runs(self) -> list[Run]:
+        self._merge_open()
+        return self._sealed + self._open
+
+    def _merge_open(self) -> None:
+        while len(self._open) > 1:
+            with self._pieces.attempt():
+                self._open = [self._steps.merge(self._open)]
+                return
+            again, self._open = self._open, []
+            self.add(*again)
+
+    def _seal(self) -> None:
+        self._sealed += self._pieces.binned(self._open)
+        self._open = []
+
+    def _compact(self) -> None:
+        """Where keys seldom repeat, merging sealed runs would only move them back and forth."""
+        pieces, runs = self._pieces, self._sealed
+        total = weight(runs)
+        if self._steps.reducer.collects or total <= _MOST_REPEATS * max(self._settled, pieces.size):
+            return
+        span = _span(runs)
+        probe = pieces.part(runs, span[: -(-len(span) // _PROBED_BINS)], copies=False)
+        before = sum(map(len, probe))
+        after = sum(pieces.by_ranges(probe, len, lambda parts: sum(map(len, parts))))
+        self._settled = total * after // before
+        if 2 * after <= before:
+            merged = pieces.by_ranges(
+                runs, lambda run: [run], lambda parts: Merger(self._steps).add(*parts).runs()
+            )
+            self._sealed = [run for some in merged for run in pieces.binned(some)]
+            self._settled = weight(self._sealed)

@@ -11,6 +11,7 @@ from types import GeneratorType
 from typing import Any, NoReturn
 
 from dask_gpumr.columns.keys import PLAIN_KEYS, are_plain, plain_key, plain_value
+from dask_gpumr.engines.stopping import interruptible
 from dask_gpumr.reducers import Reducer
 from dask_gpumr.sources.base import Chunk
 
@@ -34,6 +35,7 @@ _brief.maxstring = _brief.maxother = 200
 describe = _brief.repr
 
 
+@interruptible()
 def map_records(
     mapper: Callable[[Any], Any], records: Iterable[tuple[int, Any]], place: Callable[[int], str]
 ) -> tuple[list[Pair], list[int]]:
@@ -54,20 +56,23 @@ def map_records(
     return pairs, ends
 
 
-def batches(
-    mapper: Callable[[Any], Any], chunk: Chunk, reducer: Reducer | None
-) -> Iterator[tuple[Any, int]]:
-    """A chunk's pairs in bounded lists, or Groups for a reducer, with the number of records."""
+def batches(mapper: Callable[[Any], Any], chunk: Chunk) -> Iterator[tuple[list[Pair], int]]:
+    """A chunk's pairs in bounded lists, each with the number of its records."""
     records = chunk.records()
     for first in records:
-        rest = chain([first], records)
-        if reducer:
-            yield _group_records(mapper, reducer, rest, chunk.place)
-        else:
-            pairs, ends = map_records(mapper, islice(rest, BATCH), chunk.place)
-            yield pairs, len(ends)
+        pairs, ends = map_records(mapper, islice(chain([first], records), BATCH), chunk.place)
+        yield pairs, len(ends)
 
 
+def grouped_batches(
+    mapper: Callable[[Any], Any], chunk: Chunk, reducer: Reducer
+) -> Iterator[tuple[Groups, int]]:
+    records = chunk.records()
+    for first in records:
+        yield _group_records(mapper, reducer, chain([first], records), chunk.place)
+
+
+@interruptible()
 def _group_records(
     mapper: Callable[[Any], Any],
     reducer: Reducer,
@@ -151,15 +156,14 @@ def _as_pair(item: Any) -> Pair:
     return item[0], item[1]
 
 
-def group(pairs: Iterable[Pair] | Groups) -> Groups:
-    if isinstance(pairs, dict):
-        return pairs
+def group(pairs: Iterable[Pair]) -> Groups:
     groups = defaultdict(list)
     for key, value in pairs:
         groups[key].append(value)
     return groups
 
 
+@interruptible()
 def check(reducer: Reducer, groups: Mapping[Any, list[Any]], are_values: bool) -> None:
     """Spot-check the reducer on a few keys' values, or states."""
     if reducer.is_checked:
@@ -204,17 +208,21 @@ def finish(reducer: Reducer, states: States) -> list[Pair]:
     return list((states if is_done else _for_each_key(reducer.finish, states)).items())
 
 
+def state_size(state: Any) -> int:
+    """A state may grow with its values, as a list does. Its first item stands for the others."""
+    if type(state) is tuple and len(state) <= _SIZED_STATES:
+        return sum(map(state_size, state))
+    items = len(state) * sys.getsizeof(state[0]) if type(state) is list and state else 0
+    return sys.getsizeof(state) + items
+
+
 def size_of(states: States) -> int:
-    """Bytes, from a sample. A state may grow with its values, as a list does."""
-
-    def size(state: Any) -> int:
-        is_several = type(state) is tuple and len(state) <= _SIZED_STATES
-        return sum(map(size, state)) if is_several else sys.getsizeof(state)
-
-    sample = [*map(size, islice(states.values(), _SIZED_STATES))]
+    """Bytes, from a sample."""
+    sample = [*map(state_size, islice(states.values(), _SIZED_STATES))]
     return len(states) * (_KEY_BYTES + min(sample, default=0)) + sum(sample)
 
 
+@interruptible()
 def _for_each_key(step: Callable[[Any, Any], Any], groups: Mapping[Any, Any]) -> States:
     done = {}
     for key, item in groups.items():

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dask_gpumr.columns.bins import BINS
 from dask_gpumr.columns.table import Table, assemble, cells
 from dask_gpumr.compiler.types import Type
 from dask_gpumr.engines.device import Array, Device, Module
 
 TABLE_KERNELS = '#include "kernels/tables.cu"'
-_MOST_ROWS = 2**32 - 2  # Kernels number the rows of one table in 32 bits.
-_MOST_WASTE = 8  # An allocation over its used part. With less, the copy would show in a job's time.
+#: However narrow a row is, sorting it takes room. So a table has far fewer than 2**32 rows.
+LEAST_ROW_BYTES = 24
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,6 @@ class Tables:
         return self._device.module(TABLE_KERNELS)
 
     def empty(self, kind: Type, count: int, heap_bytes: int = 0) -> Table:
-        if count > _MOST_ROWS:
-            raise MemoryError(f"one task cannot hold {count:,} pairs; the limit is {_MOST_ROWS:,}")
         rows = self._memory.empty((count, cells(kind).width))
         return Table(kind, rows, self._memory.empty(heap_bytes, np.uint8))
 
@@ -51,8 +52,7 @@ class Tables:
         return self.compact(self.upload(Table.from_arrow(kind, array)))
 
     def download(self, table: Table) -> Table:
-        with self._device.lane():
-            return Table(table.type, *map(self._memory.download, (table.rows, table.heap)))
+        return Table(table.type, *map(self._device.receive, (table.rows, table.heap)))
 
     def to_arrow(self, table: Table, part: tuple[Type, int] | None = None) -> pa.Array:
         """The rows on the host, or their ``part`` of a type and a place.
@@ -66,43 +66,54 @@ class Tables:
         def words(at: int) -> NDArray[np.uint64]:
             column = self._memory.empty(count)
             self._kernels.each("gather_rows", count, 1, first + 8 * at * step, width, None, column)
-            return self._memory.download(column)
+            return self._device.receive(column)
 
         def strings(arrow: pa.DataType, at: int) -> pa.Array:
             column, starts = first + 8 * at * step, self._memory.zeros(count + 1)
             self._kernels.each("size_strings", count, column, width, starts)
             self._device.scan(starts)
-            bounds = self._memory.download(starts)
+            bounds = self._device.receive(starts)
             text = self._memory.empty(int(bounds[-1]), np.uint8)
             self._kernels.each(
                 "unpack_strings", count, column, width, step, table.heap, starts, text
             )
-            buffers = map(pa.py_buffer, (bounds, self._memory.download(text)))
+            buffers = map(pa.py_buffer, (bounds, self._device.receive(text)))
             return pa.Array.from_buffers(arrow, count, [None, *buffers])
 
         kind, start = part or (table.type, 0)
-        with self._device.lane():
-            return assemble(kind, count, words, strings, start)
+        return assemble(kind, count, words, strings, start)
 
-    def concat(self, tables: Sequence[Table]) -> Table:
-        if len(tables) == 1:
-            return tables[0]
+    def concat(self, tables: Sequence[Table], are_on_host: Sequence[bool] = ()) -> Table:
         heap = tables[0].heap
-        if len(heap) and all(table.heap is heap for table in tables):
-            return replace(self.concat([replace(t, heap=heap[:0]) for t in tables]), heap=heap)
+        if not any(are_on_host):
+            are_on_host = [False] * len(tables)
+            if len(tables) == 1:
+                return tables[0]
+            if len(heap) and all(table.heap is heap for table in tables):
+                return replace(self.concat([replace(t, heap=heap[:0]) for t in tables]), heap=heap)
         whole = self.empty(tables[0].type, sum(map(len, tables)), sum(len(t.heap) for t in tables))
+        self._fill(whole.rows, [table.rows for table in tables], are_on_host)
+        self._fill(whole.heap, [table.heap for table in tables], are_on_host)
         row = position = 0
         for table in tables:
-            rows = whole.rows[row : row + len(table)]
-            self._memory.copy(rows, table.rows)
-            if len(table.heap):
-                self._memory.copy(whole.heap[position : position + len(table.heap)], table.heap)
-                for first in self._strings(table.type, rows) if position else ():
-                    self._kernels.each(
-                        "shift_strings", len(rows), first, whole.cells.width, position
-                    )
+            rows = whole.rows[row : row + len(table)] if position and len(table.heap) else ()
+            for first in self._strings(table.type, rows) if len(rows) else ():
+                self._kernels.each("shift_strings", len(rows), first, whole.cells.width, position)
             row, position = row + len(table), position + len(table.heap)
         return whole
+
+    def _fill(self, target: Array, parts: Sequence[Array], are_on_host: Sequence[bool]) -> None:
+        start = 0
+        placed = [pair for pair in zip(are_on_host, parts, strict=True) if pair[1].nbytes]
+        for is_on_host, neighbours in groupby(placed, itemgetter(0)):
+            arrays = [array for _, array in neighbours]
+            for some in [arrays] if is_on_host else ([array] for array in arrays):
+                stop = start + sum(map(len, some))
+                if is_on_host:
+                    self._device.send(target[start:stop], some)
+                else:
+                    self._memory.copy(target[start:stop], some[0])
+                start = stop
 
     def _strings(self, kind: Type, rows: Array) -> list[int]:
         """The address of each string of the first row."""
@@ -122,28 +133,55 @@ class Tables:
         """The rows at ``indices`` on the host, with a heap of their own."""
         return self.compact(self.take(table, self._memory.upload(indices.astype(np.uint32))))
 
+    def slice(self, table: Table, start: int, stop: int) -> Table:
+        """A copy of some rows, with a heap of their own."""
+        return self.compact(self.take(replace(table, rows=table.rows[start:stop]), None))
+
+    def by_bin(self, table: Table, key: Type) -> tuple[Table, NDArray[np.uint16]]:
+        """The rows in the stable order of their keys' bins, and those bins on the host."""
+        count = len(table)
+        bins = self._memory.empty(count, np.uint32)
+        self._kernels.each(
+            "find_bins",
+            count,
+            table.rows,
+            table.cells.width,
+            table.heap,
+            *cells(key).key_shape,
+            bins,
+        )
+        bins, order = self._device.sort(bins, BINS)
+        narrow = self._memory.empty(count, np.uint16)
+        self._kernels.each("narrow_bins", count, bins, narrow)
+        del bins
+        return self.compact(self.take(table, order)), self._device.receive(narrow)
+
     def head(self, rows: Array, count: int) -> Array:
         """The first rows. They are copied if a slice would keep far more than them alive."""
         part = rows[:count]
-        if rows.nbytes <= max(_MOST_WASTE * part.nbytes, self._device.chunk_bytes >> 8):
+        sizes = self._device.sizes
+        if rows.nbytes <= max(sizes.waste * part.nbytes, sizes.chunk >> 8):
             return part
         copy = self._memory.empty(part.shape)
         self._memory.copy(copy, part)
         return copy
 
     def compact(self, table: Table) -> Table:
-        """Leave behind the strings that no row uses. The old table's rows are changed."""
+        """Leave behind the strings that no row uses, and put the others in the order of their rows.
+
+        The old table's rows are changed.
+        """
         if not len(table.heap):  # Even an empty slice keeps its whole array alive.
             return replace(table, heap=self._memory.empty(0, np.uint8))
         strings, count, width = self._strings(table.type, table.rows), len(table), table.cells.width
-        positions = self._memory.zeros(len(strings) * count + 1)
+        positions, step = self._memory.zeros(len(strings) * count + 1), len(strings)
         for column, first in enumerate(strings):
-            self._kernels.each("measure_strings", count, first, width, positions[column * count :])
+            self._kernels.each("measure_strings", count, first, width, positions[column:], step)
         self._device.scan(positions)
         heap = self._memory.empty(self._device.read(positions, len(positions) - 1), np.uint8)
         for column, first in enumerate(strings):
-            places = positions[column * count :]
-            self._kernels.each("move_strings", count, first, width, table.heap, heap, places)
+            places = positions[column:]
+            self._kernels.each("move_strings", count, first, width, table.heap, heap, places, step)
         return Table(table.type, table.rows, heap)
 
     def number(self, table: Table, key: Type) -> tuple[Array, int]:
@@ -177,7 +215,7 @@ class Tables:
         self._kernels.each(
             "find_group_starts", count, shuffle.groups, shuffle.order, starts, firsts
         )
-        return np.append(self._memory.download(starts), count), firsts
+        return np.append(self._device.receive(starts), count), firsts
 
     def is_among(self, table: Table, keys: Table) -> NDArray[np.bool_]:
         """Which rows start with one of ``keys``."""

@@ -6,7 +6,6 @@ time anyway, so tasks take turns here, and once others have been kept waiting, p
 
 from __future__ import annotations
 
-import ctypes
 import sys
 import threading
 import time
@@ -37,20 +36,14 @@ class Helpers:
         self._lock = threading.Lock()  # For the fields below.
         self._pool: Pool | None = None
         self._users_switch_seconds = 0.0
-        self._busy_threads: set[int] = set()
         self._is_over = False
 
     def __enter__(self) -> Helpers:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        """After a failure or Ctrl-C, Dask would let running tasks go on, perhaps for hours."""
         with self._lock:
             self._is_over = True
-            for thread in self._busy_threads:
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                    ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt)
-                )
             if self._users_switch_seconds:
                 sys.setswitchinterval(self._users_switch_seconds)
             if self._pool and failure:
@@ -69,7 +62,7 @@ class Helpers:
                 if self._turn.acquire(timeout=_POLL_SECONDS):
                     return self._in_turn(here)
             return pool.call(pickled)
-        return self._interruptibly(here)
+        return here()
 
     def _needed_pool(self) -> Pool:
         with self._lock:
@@ -85,18 +78,7 @@ class Helpers:
     def _in_turn(self, work: Work) -> Any:
         start = time.monotonic()
         try:
-            return self._interruptibly(work)
+            return work()
         finally:
             self._patience -= time.monotonic() - start
             self._turn.release()
-
-    def _interruptibly(self, work: Work) -> Any:
-        with self._lock:
-            if self._is_over:
-                raise CancelledError
-            self._busy_threads.add(threading.get_ident())
-        try:
-            return work()
-        finally:
-            with self._lock:
-                self._busy_threads.remove(threading.get_ident())

@@ -11,20 +11,18 @@ from typing import Any
 
 import numpy as np
 from dask.bag import Bag
-from dask.system import CPU_COUNT
 
 from dask_gpumr.compiler.types import STR, Type
 from dask_gpumr.engines.job import Job
-from dask_gpumr.engines.select import has_gpu
 from dask_gpumr.graph.read_text import text_files
+from dask_gpumr.graph.sizing import map_share
+from dask_gpumr.graph.surroundings import Capacity
 from dask_gpumr.graph.text_bag import own_files
 from dask_gpumr.sources import arrays, items, text
 from dask_gpumr.sources.arrays import ArraySource
 from dask_gpumr.sources.items import ItemSource
 
-_SMALLEST_SHARE = 1 << 22
-_SMALLEST_PYTHON_SHARE = 1 << 16
-_LARGEST_SHARE = 1 << 28
+_PARTITION_BYTES, _ITEM_BYTES = 1 << 25, 64  # Guesses, where only computing could tell.
 
 
 @dataclass(frozen=True)
@@ -34,30 +32,16 @@ class Input:
     #: As a Chunk's, or None while that cannot be told without computing.
     record_type: Type | str | None
     description: str
+    nbytes: int  # Or a guess.
     collections: Sequence[Any] = field(default_factory=list)  # That the tasks refer to.
 
     def without_data(self) -> Input:
         return replace(self, sources=[None] * len(self.sources), collections=[])
 
 
-def share(size: int, workers: int) -> int:
-    """Bytes for each task: so many that ``workers`` get through them in whole rounds."""
-    rounds = -(-size // (workers * _LARGEST_SHARE))
-    return max(_SMALLEST_SHARE, -(-size // (workers * max(rounds, 1))))
-
-
-def _share_for(job: Job, record: Type | str | None, size: int, has_streams: bool = False) -> int:
-    """In CPython, even a small input may be worth all cores. For a GPU one task uses them all,
-    unless it must read a stream, such as a compressed file, by itself."""
-    if job.engine == "python" or "mapper" in job.problems(record):
-        return min(share(size, CPU_COUNT), max(_SMALLEST_PYTHON_SHARE, -(-size // CPU_COUNT)))
-    expects_gpu = job.engine == "cuda" or (job.engine == "auto" and has_gpu())
-    return share(size, 1 if expects_gpu and not has_streams else CPU_COUNT)
-
-
-def as_input(collection: Any, job: Job) -> Input:
+def as_input(collection: Any, job: Job, capacity: Capacity) -> Input:
     if isinstance(collection, Bag):
-        return _bag(collection, job)
+        return _bag(collection, job, capacity)
     members = collection if isinstance(collection, tuple) else (collection,)
     if not members or not all(map(_is_array, members)):
         raise TypeError(
@@ -73,7 +57,7 @@ def as_input(collection: Any, job: Job) -> Input:
         )
     if len(lengths) > 1:
         raise ValueError(f"the arrays must have one length, not {[len(m) for m in members]}")
-    return _arrays(members, isinstance(collection, tuple), job)
+    return _arrays(members, isinstance(collection, tuple), job, capacity)
 
 
 def _is_lazy(item: Any) -> bool:
@@ -85,32 +69,37 @@ def _is_array(item: Any) -> bool:
     return isinstance(item, np.ndarray) or _is_lazy(item) or arrays.is_on_gpu(item)
 
 
-def _bag(bag: Bag, job: Job) -> Input:
+def _bag(bag: Bag, job: Job, capacity: Capacity) -> Input:
     files = own_files(bag) or text_files(bag)
     if files:
         size = sum(map(text.weight, files))
-        has_streams = any(text.weight(file) for file in files if not file.is_seekable)
-        sources = text.divide(files, _share_for(job, STR, size, has_streams))
-        return Input(sources, STR, f"the lines of {len(files):,} file(s), read as bytes")
+        has_streams = any(
+            text.weight(file) for file in files if not (file.is_seekable and file.is_local)
+        )
+        sources = text.divide(files, map_share(job, capacity, STR, size, has_streams))
+        return Input(sources, STR, f"the lines of {len(files):,} file(s), read as bytes", size)
     keys = bag.__dask_keys__()
     first = bag.dask[bag.name, 0] if bag.name.startswith("from_sequence") else None
     known = items.record_type(first) if isinstance(first, list) and first else None
     tasks = [(ItemSource, key, index) for index, key in enumerate(keys)]
-    return Input(tasks, known, "the items of a Bag", [bag])
+    each = len(first) * _ITEM_BYTES if isinstance(first, list) else _PARTITION_BYTES
+    size = getattr(bag, "_assumed_bytes", len(keys) * each)
+    return Input(tasks, known, "the items of a Bag", size, [bag])
 
 
-def _arrays(members: Sequence[Any], is_tuple: bool, job: Job) -> Input:
+def _arrays(members: Sequence[Any], is_tuple: bool, job: Job, capacity: Capacity) -> Input:
     is_known = not any(math.isnan(size) for member in members for size in member.shape[1:])
     known = arrays.record_type([*map(_sample, members)], is_tuple) if is_known else None
     lazy = [member for member in members if _is_lazy(member)]
+    size = sum(member.nbytes for member in members)
     if lazy:
         lengths = max((member.chunks[0] for member in lazy), key=len)
     else:
-        count, size = len(members[0]), sum(member.nbytes for member in members)
+        count = len(members[0])
         step = (
             count
             if all(map(arrays.is_on_gpu, members))
-            else -(-count * _share_for(job, known, size) // max(size, 1))
+            else -(-count * map_share(job, capacity, known, size) // max(size, 1))
         )
         step = max(16, step + -step % 16)
         lengths = tuple(min(step, count - start) for start in range(0, max(count, 1), step))
@@ -121,7 +110,8 @@ def _arrays(members: Sequence[Any], is_tuple: bool, job: Job) -> Input:
         blocks = [_block(member, index, start, stop) for member in members]
         first_row = None if math.isnan(start) else start
         sources.append((_array_source, is_tuple, index, first_row, *blocks))
-    return Input(sources, known, "the rows of arrays", [*filter(_is_lazy, members)])
+    size = len(sources) * _PARTITION_BYTES if math.isnan(size) else size
+    return Input(sources, known, "the rows of arrays", size, [*filter(_is_lazy, members)])
 
 
 def _in_rows(array: Any, lengths: tuple[int, ...]) -> Any:

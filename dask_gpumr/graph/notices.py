@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 import warnings
 import weakref
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from dask_gpumr.engines.job import Job
 from dask_gpumr.errors import FallbackWarning
+from dask_gpumr.graph import surroundings
 
 _TOPIC = "gpumr-fallback"
 _unwarned: weakref.WeakValueDictionary[str, Job] = weakref.WeakValueDictionary()
@@ -24,7 +23,7 @@ def expect(job: Job) -> None:
 
 def listen() -> None:
     """Hear from the workers of the current Client, if there is one."""
-    client = _current("default_client")
+    client = surroundings.client()
     if client and client not in _listening:
         _listening.add(client)
         client.subscribe_topic(_TOPIC, lambda event: Notice(*event[1]).deliver())
@@ -42,7 +41,7 @@ class Notice:
 
     def send(self) -> None:
         """From a task on a thread or a Worker."""
-        if self.text and (worker := _current("get_worker")):
+        if self.text and (worker := surroundings.worker()):
             worker.log_event(_TOPIC, [self.job_id, self.text])
         else:
             self.deliver()
@@ -51,10 +50,3 @@ class Notice:
         # A pool of processes has no other way back than the results of its tasks.
         vars(self).update(fields)
         self.deliver()
-
-
-def _current(getter: str) -> Any:
-    """The Client or the Worker. There is neither where `distributed` has not been imported."""
-    with suppress(KeyError, ValueError):
-        return getattr(sys.modules["distributed"], getter)()
-    return None

@@ -1,87 +1,54 @@
-"""A job's graph: map tasks, a tree of merges, and the tasks that make the result's partitions."""
+"""A job's graph: map tasks, a tree of merges, an exchange, and the result's partitions."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
 from dask.highlevelgraph import HighLevelGraph
 
-from dask_gpumr.columns.pairs import Pairs
-from dask_gpumr.engines import driver
+from dask_gpumr.columns.bins import BINS
 from dask_gpumr.engines.job import Job
-from dask_gpumr.engines.partial import Partial
-from dask_gpumr.engines.report import Report
+from dask_gpumr.graph import ordering, tasks
 from dask_gpumr.graph.inputs import Input
-from dask_gpumr.graph.notices import Notice
-from dask_gpumr.sources.base import Source
-
-_FAN_IN = 4  # Early merges overlap with later maps, and the last one, which runs alone, is small.
+from dask_gpumr.graph.layers import Key, Layers, Task
 
 
-def plan(
-    job: Job, source: Input, sort: bool, split_out: int | None
-) -> tuple[HighLevelGraph, str, int]:
+def plan(job: Job, source: Input, sort: bool, count: int) -> tuple[HighLevelGraph, str, int]:
     """The graph, and the name and number of the result's partitions."""
+    layers = Layers(job.id)
     job_key = f"job-{job.id}"
-    graph: dict[Any, Any] = {job_key: job}
-
-    def layer(label: str, tasks: Sequence[tuple[Any, ...]]) -> list[tuple[str, int]]:
-        keys = [(f"{label}-{job.id}", index) for index in range(len(tasks))]
-        graph.update(zip(keys, tasks, strict=True))
-        return keys
-
-    keys = layer(f"map-{job.mapper.name}", [(map_source, job_key, s) for s in source.sources])
+    layers.tasks[job_key] = job
+    maps = [(tasks.map_source, job_key, each) for each in source.sources]
+    keys = layers.add(f"map-{job.mapper.name}", maps)
     if job.reducer is not None:
-        while len(keys) > _FAN_IN:
-            groups = [keys[at : at + _FAN_IN] for at in range(0, len(keys), _FAN_IN)]
-            tasks = [(driver.merge, job_key, group) for group in groups]
-            keys = layer(f"merge-{job.reducer.name}-{len(groups)}", tasks)
-        keys = layer(f"reduce-{job.reducer.name}", [(_finish, job_key, keys)])
-    keys = layer("result", [(_announce, job_key, key) for key in keys])
-
-    count = split_out or len(keys)
-    if sort or count != len(keys):
-        # Keys come from a reduce in no fixed order. Sorted, they divide alike if it runs again.
-        whole = layer("gather", [(_gather, keys, sort or job.reducer is not None)])
-        keys = layer("split", [(_part, whole[0], index, count) for index in range(count)])
+        keys = _reduced(layers, job, job_key, keys, count)
+    keys = layers.add("result", [(tasks.announce, job_key, key) for key in keys])
+    if sort:
+        keys = ordering.sort(layers, keys, count)
+    elif count != len(keys):
+        keys = ordering.repartition(layers, keys, count)
     name = keys[0][0]
-    return HighLevelGraph.from_collections(name, graph, source.collections), name, len(keys)
+    return HighLevelGraph.from_collections(name, layers.tasks, source.collections), name, count
 
 
-def map_source(job: Job, source: Source) -> Partial | tuple[Pairs, Notice]:
-    if job.reducer is None:
-        return _with_notice(job, driver.map_only(job, source))
-    return driver.map_and_reduce(job, source)
+def _reduced(layers: Layers, job: Job, job_key: str, keys: list[Key], count: int) -> list[Key]:
+    """Merges come first as far as they leave a task for each partition: they need no exchange."""
+    assert job.reducer
+    label = f"merge-{job.reducer.name}"
+    checks: list[Key] = []
+    if job.reducer.collects:  # Before any task is sent more of one key's values than it can hold.
+        weights = layers.add("weigh-keys", [(tasks.weigh_keys, job_key, key) for key in keys])
+        checks = layers.add("check-keys", [(tasks.check_keys, job_key, weights)])
 
+    def merge(group: list[Key], bins: bool = True) -> Task:
+        return tasks.merge, job_key, group, bins, *checks
 
-def _with_notice(job: Job, pairs: Pairs) -> tuple[Pairs, Notice]:
-    notice = Notice(job.id, pairs.report.warning(job.mapper.location))
-    notice.deliver()  # The task that announces it may run in a helper process.
-    return pairs, notice
+    def take(key: Key, outputs: range, is_first: bool) -> Task:
+        bins = range(outputs.start * BINS // count, outputs.stop * BINS // count)
+        return tasks.part, job_key, key, bins, is_first
 
-
-def _finish(job: Job, partials: list[Partial]) -> tuple[Pairs, Notice]:
-    return _with_notice(job, driver.finish(job, driver.merge(job, partials)))
-
-
-def _announce(job: Job, made: tuple[Pairs, Notice]) -> Pairs:
-    """With two inputs, this is never fused with the task before, so a Notice always travels."""
-    pairs, notice = made
-    notice.send()
-    return pairs
-
-
-def joined(parts: Sequence[Pairs]) -> Pairs:
-    pieces = [piece for part in parts for piece in part.pieces]
-    return Pairs(pieces, Report.total(part.report for part in parts))
-
-
-def _gather(parts: list[Pairs], sort: bool) -> Pairs:
-    whole = joined(parts)
-    return Pairs([whole.sorted()], whole.report) if sort else whole
-
-
-def _part(whole: Pairs, index: int, count: int) -> Pairs:
-    pieces = whole.slice(len(whole) * index // count, len(whole) * (index + 1) // count)
-    return Pairs(pieces, Report() if index else whole.report)
+    groups = layers.tree(label, keys, count, lambda group: merge(group, bins=False))
+    if count > 1:
+        groups = layers.exchange(
+            label, layers.add(label, [*map(merge, groups)]), count, take, merge
+        )
+    finishes = [(tasks.finish, job_key, group, *checks) for group in groups]
+    return layers.add(f"reduce-{job.reducer.name}", finishes)

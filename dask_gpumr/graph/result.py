@@ -19,7 +19,7 @@ from dask_gpumr.columns.pairs import Pairs
 from dask_gpumr.engines.job import Job
 from dask_gpumr.graph.explain import explain
 from dask_gpumr.graph.inputs import Input
-from dask_gpumr.graph.plan import joined
+from dask_gpumr.graph.ordering import joined
 from dask_gpumr.graph.threaded import ThreadedBag, ThreadedItem
 
 
@@ -42,6 +42,11 @@ class Result(ThreadedBag):
         name = (rename or {}).get(self.name, self.name)
         # A persisted result must not keep its input alive.
         return Result(dsk, name, self.npartitions, self._job, self._source.without_data())
+
+    @property
+    def _assumed_bytes(self) -> int:
+        """What a further job takes its size to be."""
+        return self._source.nbytes
 
     def explain(self) -> str:
         """Which engine would run here, the types, and what is not compiled, with the reason.

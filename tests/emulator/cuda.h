@@ -1,5 +1,6 @@
 // CUDA's built-ins for the host compiler, which reads this before every kernel source.
 #pragma once
+#include <time.h>
 #include "scheduler.h"
 
 #define __global__
@@ -126,3 +127,9 @@ ATOMIC(atomicSub, unsigned, old - value)
 #undef ATOMIC
 #undef ORDERED_ATOMICS
 #undef INTEGER_ATOMICS
+
+inline unsigned long long nanoseconds() {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000000ull + now.tv_nsec;
+}

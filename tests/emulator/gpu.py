@@ -19,7 +19,7 @@ from numpy.typing import DTypeLike, NDArray
 from dask_gpumr.engines import cache
 from dask_gpumr.engines.cpu.toolchain import build_library
 from dask_gpumr.engines.cuda.gpu import Gpu, GpuModule, Limits, Stream
-from dask_gpumr.engines.device import Array
+from dask_gpumr.engines.device import Array, NoRoom
 
 _HERE = Path(__file__).parent
 _SMALL = Limits(
@@ -95,6 +95,7 @@ class EmulatedGpu(Gpu):
 
     def __init__(self, seed: int = 0, **limits: int) -> None:
         super().__init__(dataclasses.replace(_SMALL, **limits))
+        self.taken_by_others = 0
         self._seed = seed
         self._allocated: dict[int, int] = {}
 
@@ -102,6 +103,8 @@ class EmulatedGpu(Gpu):
         return self.upload(array.get())
 
     def _allocate(self, shape: int | tuple[int, ...], dtype: DTypeLike, size: int) -> Array:
+        if size > self.free_bytes():
+            raise NoRoom(f"it asked for {size:,} bytes")
         memory = np.full(size + 32, _POISON, np.uint8)
         self._allocated[id(memory)] = size
         weakref.finalize(memory, self._allocated.pop, id(memory))
@@ -112,8 +115,8 @@ class EmulatedGpu(Gpu):
         ctypes.memset(self.address(array), 0, array.nbytes)
         return array
 
-    def download(self, array: Array) -> NDArray[Any]:
-        return np.array(array)
+    def receive(self, target: NDArray[Any], source: Array, stream: Stream | None = None) -> None:
+        self.copy(target, source)
 
     def copy(self, target: Array, source: Array) -> None:
         assert source.nbytes <= target.nbytes
@@ -140,3 +143,6 @@ class EmulatedGpu(Gpu):
 
     def used_bytes(self) -> int:
         return sum(self._allocated.copy().values())
+
+    def free_bytes(self) -> int:
+        return max(0, self.limits.memory_bytes - self.taken_by_others - self.used_bytes())

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import math
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from dask_gpumr.engines.cpu.toolchain import build_library
-from dask_gpumr.engines.device import Array, Blocks, Device, Memory, Module
+from dask_gpumr.engines.device import Array, Arrival, Blocks, Device, Memory, Module, Sizes
+from dask_gpumr.engines.stopping import stop
 from dask_gpumr.sources.arrays import is_on_gpu
 from dask_gpumr.sources.base import Readable
 
@@ -68,8 +70,7 @@ _LOOPS = '#include "host/loops.cpp"'
 
 class CpuDevice(Device):
     name = "cpu"
-    chunk_bytes = 1 << 26
-    table_bytes = 1 << 29
+    sizes = Sizes(chunk=1 << 26, table=1 << 29, merge=1 << 30, room=sys.maxsize)
     reduce_tile = 1 << 32
     blocks = Blocks(
         1,
@@ -84,11 +85,17 @@ class CpuDevice(Device):
     def __init__(self, cache_dir: Path) -> None:
         super().__init__(HOST, cache_dir)
 
-    def lane(self) -> AbstractContextManager[None]:
-        return nullcontext()
+    @contextmanager
+    def watching(self, count: int) -> Iterator[Array]:
+        halt = HOST.zeros(3)
+        with stop().answered_by(lambda: halt[:1].fill(1)):
+            yield halt
 
-    def fetch(self, buffer: Any) -> Callable[[], Array]:
-        return partial(_on_host, buffer)
+    def fetch(self, buffers: Sequence[Any], job: str, rank: int) -> Arrival:
+        return _HostArrival(buffers)
+
+    def send(self, target: Array, arrays: Sequence[NDArray[Any]]) -> None:
+        np.concatenate(arrays, out=target)
 
     def scan(self, counts: Array) -> None:
         self.module(_LOOPS).each("scan", len(counts), counts)
@@ -99,6 +106,18 @@ class CpuDevice(Device):
         loops = self.module(_LOOPS)
         loops.each("sort_groups", len(groups), groups, group_count, starts, ordered, order)
         return ordered, order
+
+
+@dataclass
+class _HostArrival(Arrival):
+    buffers: Sequence[Any]
+
+    def wait(self) -> list[Array]:
+        stop().check()
+        return [*map(_on_host, self.buffers)]
+
+    def close(self) -> None:
+        pass
 
 
 def _on_host(buffer: Any) -> Array:

@@ -1,68 +1,28 @@
-"""The chain on a GPU, shared by all of a process's tasks."""
+"""The chain on a GPU."""
 
 from __future__ import annotations
 
-import queue
-import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from dask_gpumr.columns.table import Cells
-from dask_gpumr.engines.cuda.feeder import Feeder, HostBytes
-from dask_gpumr.engines.cuda.gpu import Gpu, Stream
+from dask_gpumr.engines.cuda.feeder import HostBytes, as_bytes
+from dask_gpumr.engines.cuda.gpu import host_array
 from dask_gpumr.engines.cuda.hash_sort import HashSorter
 from dask_gpumr.engines.cuda.scan import Scanner
+from dask_gpumr.engines.cuda.shared import GpuArrival, SharedGpu
 from dask_gpumr.engines.cuda.sort import Sorter
-from dask_gpumr.engines.device import Array, Blocks, Device
-from dask_gpumr.sources.arrays import is_on_gpu
-from dask_gpumr.sources.base import Readable
+from dask_gpumr.engines.device import Array, Arrival, Blocks, Device, Halted, Movable, NoRoom, Sizes
+from dask_gpumr.engines.stopping import forget_locals, stop
 
+_LONGEST_LAUNCH_SECONDS = 0.2  # So that Ctrl-C finds all lanes done within a second.
 _STATIC_BYTES = 64  # Of the shared memory of a kernel with a table, for its counters.
 _SURVEY_BYTES = 8192  # For the combiner's survey, and what the driver keeps for a second block.
-_IDLE_SECONDS = 10
-_LANES = 4  # Enough to keep the GPU busy while some tasks are in Python. It bounds memory too.
-
-
-class SharedGpu:
-    """What a process has once for each GPU: the feeder, and streams that tasks take turns on."""
-
-    def __init__(self, gpu: Gpu) -> None:
-        self.gpu = gpu
-        self.feeder = Feeder(gpu)
-        self._idle: queue.LifoQueue[Stream] = queue.LifoQueue()
-        for _ in range(_LANES):
-            self._idle.put(gpu.new_stream())
-        self._thread = threading.local()
-        self._last_use = 0.0
-        self._releasing = threading.Lock()
-
-    @contextmanager
-    def lane(self) -> Iterator[None]:
-        outer = getattr(self._thread, "stream", None)
-        stream = self._thread.stream = outer or self._idle.get()
-        try:
-            with self.gpu.using(stream):
-                yield
-        finally:
-            try:
-                stream.synchronize()
-            finally:
-                self._thread.stream = outer
-                if outer is None:
-                    self._idle.put(stream)
-                    self._last_use = time.monotonic()
-                    if self._releasing.acquire(blocking=False):
-                        threading.Thread(target=self._release_when_idle, daemon=True).start()
-
-    def _release_when_idle(self) -> None:
-        """Cached memory makes the next job quicker, but the user's other work may need it."""
-        while time.monotonic() < self._last_use + _IDLE_SECONDS or self._idle.qsize() < _LANES:
-            time.sleep(_IDLE_SECONDS / 4)
-        self._releasing.release()
-        self.gpu.release()
 
 
 class CudaDevice(Device):
@@ -72,10 +32,8 @@ class CudaDevice(Device):
     def __init__(self, shared: SharedGpu, cache_dir: Path) -> None:
         super().__init__(shared.gpu, cache_dir)
         self._shared = shared
-        self.gpu = shared.gpu
+        self.gpu, self.gpu_index = shared.gpu, shared.gpu.index
         limits = shared.gpu.limits
-        self.chunk_bytes = min(1 << 28, limits.memory_bytes >> 8)
-        self.table_bytes = min(1 << 32, limits.memory_bytes >> 4)
         self._hash_sorter = HashSorter(shared.gpu, self.module)
         on_chip = limits.shared_bytes - _STATIC_BYTES
         self.blocks = Blocks(
@@ -87,20 +45,65 @@ class CudaDevice(Device):
             page_rows=2 * limits.largest_block,
             digit_bits=self._hash_sorter.digit_bits,
         )
-        with shared.lane():
-            self._scanner = Scanner(shared.gpu, cache_dir)
+        self._scanner = Scanner(shared.gpu, cache_dir)
         self.sorter = Sorter(shared.gpu, cache_dir)
 
-    def lane(self) -> AbstractContextManager[None]:
-        return self._shared.lane()
+    @property
+    def sizes(self) -> Sizes:
+        return self._shared.budget.sizes
 
-    def fetch(self, buffer: Any) -> Callable[[], Array]:
-        if is_on_gpu(buffer):
-            resident = self.gpu.adopt(buffer)
-            return lambda: resident
-        return self._shared.feeder.fetch(
-            buffer if isinstance(buffer, Readable) else HostBytes(buffer)
-        )
+    @property
+    def most_bytes(self) -> int:
+        return self._shared.budget.limit
+
+    def lane(self, job: str | None) -> AbstractContextManager[None]:
+        return self._shared.lane(job)
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        tried = self.sizes
+        try:
+            yield
+        except NoRoom as problem:
+            if self._shared.is_in_lane:  # The step that took the lane has more to give up.
+                raise
+            forget_locals(problem)
+            self._shared.budget.shrink(tried, problem)
+
+    @contextmanager
+    def watching(self, count: int) -> Iterator[Array | None]:
+        stop().check()
+        if count <= self.blocks.count * self.blocks.threads:  # Fewer would be no quicker.
+            yield None
+            return
+        halt = self.gpu.upload(np.array([0, 0, _LONGEST_LAUNCH_SECONDS * 1e9], np.uint64))
+        yield halt
+        if self.read(halt):
+            raise Halted
+
+    def fetch(self, buffers: Sequence[Any], job: str, rank: int) -> Arrival:
+        return GpuArrival(self._shared, buffers, job, rank)
+
+    def send(self, target: Array, arrays: Sequence[NDArray[Any]]) -> None:
+        if self._is_large(target):
+            self._shared.stream.synchronize()
+            self._shared.feeder.send(HostBytes(arrays), as_bytes(target), is_urgent=True).wait()
+        else:
+            self.gpu.send(target, np.concatenate(arrays))
+
+    def receive(self, array: Array) -> NDArray[Any]:
+        if not self._is_large(array):
+            return self.gpu.download(array)
+        host = host_array(array)
+        self._shared.stream.synchronize()
+        self._shared.feeder.receive(as_bytes(array), as_bytes(host)).wait()
+        return host
+
+    def _is_large(self, array: Array) -> bool:
+        return bool(array.nbytes > self._shared.feeder.smallest)
+
+    def keep(self, table: Movable) -> None:
+        self._shared.budget.keep(table)
 
     def scan(self, counts: Array) -> None:
         self._scanner(counts)
@@ -113,3 +116,6 @@ class CudaDevice(Device):
 
     def peak_bytes(self) -> int:
         return self.gpu.take_peak()
+
+    def fault(self) -> str | None:
+        return self.gpu.fault()

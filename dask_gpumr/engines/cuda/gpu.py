@@ -5,22 +5,25 @@ from __future__ import annotations
 import math
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
-from dask_gpumr.engines.device import Array, Memory, Module
+from dask_gpumr.engines.device import Array, Memory, Module, NoRoom
 
 
 @dataclass(frozen=True)
 class Limits:
     multiprocessors: int
     shared_bytes: int  # The most that one block may have.
-    memory_bytes: int
+    memory_bytes: int  # In all, free or not.
+    gpus: int = 1  # That the process sees.
     threads: int = 256  # In a block of a kernel that loops over `each`.
     largest_block: int = 1024
 
@@ -30,6 +33,11 @@ class Stream(Protocol):
     def done(self) -> bool: ...
 
     def synchronize(self) -> None: ...
+
+
+def host_array(like: Array) -> NDArray[Any]:
+    """From Arrow's pool, which keeps its pages: a copy to fresh ones is several times slower."""
+    return np.ndarray(like.shape, like.dtype, pa.allocate_buffer(like.nbytes))
 
 
 class GpuModule(Module, ABC):
@@ -56,14 +64,29 @@ class GpuModule(Module, ABC):
 class Gpu(Memory):
     """Operations are queued on the stream that the calling thread is ``using``."""
 
-    def __init__(self, limits: Limits) -> None:
-        self.limits = limits
+    def __init__(self, limits: Limits, index: int = 0) -> None:
+        self.limits, self.index = limits, index
+        self.limit = limits.memory_bytes  # On what is allocated, cached memory included.
+        #: Frees some memory if it can, and says whether to try an allocation again.
+        self.make_room: Callable[[], bool] = lambda: False
+        self._allocating = threading.Lock()
         self._thread = threading.local()
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.uint64) -> Array:
-        items = math.prod(shape) if isinstance(shape, tuple) else shape
-        array = self._allocate(shape, dtype, items * np.dtype(dtype).itemsize)
-        self._thread.peak = max(self.take_peak(), self.used_bytes())
+        size = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
+        while True:
+            try:
+                return self._within_limit(shape, dtype, size)
+            except NoRoom:
+                if not self.make_room():
+                    raise
+
+    def _within_limit(self, shape: int | tuple[int, ...], dtype: DTypeLike, size: int) -> Array:
+        with self._allocating:
+            if (used := self.used_bytes()) + size > self.limit:
+                raise NoRoom(f"it asked for {size:,} bytes with {used:,} in use")
+            array = self._allocate(shape, dtype, size)
+            self._thread.peak = max(self.take_peak(), self.used_bytes())
         return array
 
     def take_peak(self) -> int:
@@ -74,6 +97,23 @@ class Gpu(Memory):
         target = self.empty(array.shape, array.dtype)
         self.send(target, np.ascontiguousarray(array))
         return target
+
+    def download(self, array: Array) -> NDArray[Any]:
+        host = host_array(array)
+        self.receive(host, array)
+        return host
+
+    def reserve(self, size: int) -> Array:
+        """Cache a block for this thread's stream, for as long as the result is kept."""
+        return self.empty(0)
+
+    def fault(self) -> str | None:
+        """The error that has ended this process's CUDA context, if any has."""
+        return None
+
+    def held_bytes(self) -> int:
+        """In use or cached."""
+        return self.used_bytes()
 
     def release(self) -> None:
         """Give the driver back the memory that is cached and not in use."""
@@ -90,6 +130,10 @@ class Gpu(Memory):
         """Copy from the host. A pinned source is in use until the stream has caught up."""
 
     @abstractmethod
+    def receive(self, target: NDArray[Any], source: Array, stream: Stream | None = None) -> None:
+        """Copy to the host, and wait for the stream."""
+
+    @abstractmethod
     def module(self, source: str, cache_dir: Path) -> GpuModule: ...
 
     @abstractmethod
@@ -103,3 +147,7 @@ class Gpu(Memory):
 
     @abstractmethod
     def used_bytes(self) -> int: ...
+
+    @abstractmethod
+    def free_bytes(self) -> int:
+        """That no process has taken."""

@@ -20,7 +20,10 @@ class HashSorter:
         self.digit_bits = self._tuning(16).bits
 
     def __call__(self, rows: Array, key: Cells, totals: Array, digits: int) -> Array:
-        """``totals[d]`` counts the rows by digit ``d``, where 0 is the highest."""
+        """``totals[d]`` counts the rows by digit ``d``, where 0 is the highest.
+
+        ``rows`` serves as a buffer, and is left in some order.
+        """
         count, width = rows.shape
         tuning = self._tuning(8 * width)
         offset_bytes = 4 if count <= tuning.narrow_count else 8
@@ -35,8 +38,9 @@ class HashSorter:
         )
         tiles = -(-count // tuning.tile)
         state = self._gpu.zeros(_TICKET_WORDS + (tiles << tuning.bits) * offset_bytes // 8)
+        source = self._gpu.empty(rows.shape)
         for done, digit in enumerate(reversed(range(digits))):
-            source, rows = rows, self._gpu.empty(rows.shape)
+            source, rows = rows, source
             kernels.launch(
                 "sort_by_hash", tiles, tuning.threads,
                 count, source, rows, digit, totals[digit], state, state[_TICKET_WORDS:], done,

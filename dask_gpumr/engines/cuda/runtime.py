@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import cupy
 import numpy as np
-import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from dask_gpumr.engines.cuda.gpu import Gpu, GpuModule, Limits
 from dask_gpumr.engines.cuda.toolchain import build_cubin
-from dask_gpumr.engines.device import Array
+from dask_gpumr.engines.device import Array, NoRoom
 
 _driver = cupy.cuda.driver
+_OUT_OF_MEMORY = 2  # cudaErrorMemoryAllocation
 
 
 class CupyModule(GpuModule):
@@ -52,26 +52,63 @@ class CupyModule(GpuModule):
 class CupyGpu(Gpu):
     """With a memory pool and streams of its own, apart from those of the user's CuPy code."""
 
-    def __init__(self) -> None:
-        self._device = cupy.cuda.Device()
-        self._pool = cupy.cuda.MemoryPool()
+    def __init__(self, index: int = 0) -> None:
+        self._device = cupy.cuda.Device(index)
+        self._pool = cupy.cuda.MemoryPool(self._from_driver)
         attributes = self._device.attributes
         limits = Limits(
             multiprocessors=attributes["MultiProcessorCount"],
             shared_bytes=attributes["MaxSharedMemoryPerBlockOptin"],
-            memory_bytes=self._device.mem_info[0],
+            memory_bytes=self._device.mem_info[1],
+            gpus=cupy.cuda.runtime.getDeviceCount(),
         )
-        super().__init__(limits)
+        super().__init__(limits, index)
 
     def _allocate(self, shape: int | tuple[int, ...], dtype: DTypeLike, size: int) -> Array:
-        return cupy.ndarray(shape, dtype, self._pool.malloc(size))
+        try:
+            memory = self._pool.malloc(size)
+        except NoRoom:
+            self._pool.free_all_blocks()
+            memory = self._pool.malloc(size)
+        return cupy.ndarray(shape, dtype, memory)
+
+    def _from_driver(self, size: int) -> Any:
+        """The pool's own limit, and its answer to a full GPU, would run the garbage collector."""
+        if self._pool.total_bytes() > self.limit:  # That counts this block.
+            raise NoRoom(f"it asked for {size:,} bytes with {self.used_bytes():,} in use")
+        try:
+            return cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0)
+        except cupy.cuda.runtime.CUDARuntimeError as error:
+            if error.status != _OUT_OF_MEMORY:
+                raise
+            raise NoRoom(f"the driver refused it {size:,} bytes") from None
+
+    def reserve(self, size: int) -> Array:
+        with self._allocating:
+            self._pool.free_all_blocks()
+            self._pool.malloc(size)
+        return self.empty(1)  # The pool frees no block that is partly in use.
+
+    def fault(self) -> str | None:
+        try:
+            self.free_bytes()
+        except cupy.cuda.runtime.CUDARuntimeError as error:
+            return str(error)
+        return None
+
+    def free_bytes(self) -> int:
+        return self._device.mem_info[0]  # type: ignore[no-any-return]
+
+    def held_bytes(self) -> int:
+        with cupy.cuda.Device(self.index):
+            return self._pool.total_bytes()  # type: ignore[no-any-return]
 
     def release(self) -> None:
-        with cupy.cuda.Device(self._device.id):
+        with cupy.cuda.Device(self.index):
             self._pool.free_all_blocks()
 
     def adopt(self, array: Any) -> Array:
-        with cupy.cuda.Device(self._device.id):
+        with cupy.cuda.Device(self.index):
             array = _aligned(array)
             cupy.cuda.get_current_stream().synchronize()
         return array
@@ -81,13 +118,10 @@ class CupyGpu(Gpu):
         array.data.memset_async(0, array.nbytes)
         return array
 
-    def download(self, array: Array) -> NDArray[Any]:
-        # Arrow's pool keeps its pages, and a copy to fresh ones is several times slower.
-        host = np.ndarray(array.shape, array.dtype, pa.allocate_buffer(array.nbytes))
-        stream = cupy.cuda.get_current_stream()
-        array.data.copy_to_host_async(host.ctypes.data, array.nbytes, stream)
+    def receive(self, target: NDArray[Any], source: Array, stream: Any = None) -> None:
+        stream = stream or cupy.cuda.get_current_stream()
+        source.data.copy_to_host_async(target.ctypes.data, source.nbytes, stream)
         stream.synchronize()
-        return host
 
     def copy(self, target: Array, source: Array) -> None:
         target.data.copy_from_device_async(source.data, source.nbytes)
@@ -100,20 +134,21 @@ class CupyGpu(Gpu):
 
     def module(self, source: str, cache_dir: Path) -> GpuModule:
         capability = int(self._device.compute_capability)
-        with cupy.cuda.Device(self._device.id):
+        with cupy.cuda.Device(self.index):
             return CupyModule(self, build_cubin(source, cache_dir, capability))
 
     def pinned(self, size: int) -> NDArray[np.uint8]:
-        memory = cupy.cuda.PinnedMemoryPointer(cupy.cuda.PinnedMemory(size), 0)
+        with cupy.cuda.Device(self.index):
+            memory = cupy.cuda.PinnedMemoryPointer(cupy.cuda.PinnedMemory(size), 0)
         return np.frombuffer(memory, np.uint8, size)
 
     def new_stream(self) -> Any:
-        with cupy.cuda.Device(self._device.id):
+        with cupy.cuda.Device(self.index):
             return cupy.cuda.Stream(non_blocking=True)
 
     @contextmanager
     def using(self, stream: Any) -> Iterator[None]:
-        with cupy.cuda.Device(self._device.id), stream:
+        with cupy.cuda.Device(self.index), stream:
             yield
 
     def used_bytes(self) -> int:
@@ -131,7 +166,12 @@ class CallersGpu(CupyGpu):
     """With CuPy's allocator and the caller's current stream, as CuPy's own functions work."""
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.uint64) -> Array:
-        return cupy.ndarray(shape, dtype)
+        try:
+            return cupy.ndarray(shape, dtype)
+        except cupy.cuda.memory.OutOfMemoryError as error:
+            if not self.make_room():
+                raise NoRoom(str(error).rstrip(".")) from None
+        return self.empty(shape, dtype)
 
     def adopt(self, array: Any) -> Array:
         return _aligned(array)
@@ -140,7 +180,15 @@ class CallersGpu(CupyGpu):
         return _CurrentStream()
 
     def using(self, stream: Any) -> Any:
-        return nullcontext()
+        return cupy.cuda.Device(self.index)
+
+    def receive(self, target: NDArray[Any], source: Array, stream: Any = None) -> None:
+        super().receive(target, source)
+
+    def send(self, target: Array, source: NDArray[Any], stream: Any = None) -> None:
+        super().send(target, source)
+        if stream:
+            stream.synchronize()
 
 
 def _aligned(array: Any) -> Array:

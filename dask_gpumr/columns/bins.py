@@ -1,0 +1,60 @@
+"""Which bin a key belongs to: the same for equal keys of any type, in any process, on any engine.
+
+``find_bins`` in ``cuda/kernels/bins.cuh`` is the compiled counterpart. Python's hash of a number is
+documented, and equal for equal numbers, so each field of a key is first made a number.
+"""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+BIN_BITS = 16
+BINS = 1 << BIN_BITS
+_STEP, _SPREAD = 0x9FB21C651E98DF25, 0xC2B2AE3D27D4EB4F
+_MICROSECOND = datetime.timedelta(microseconds=1)
+
+
+def bins_of(keys: Collection[Any]) -> NDArray[np.uint16]:
+    """
+    >>> len(set(bins_of([1, 1.0, True]))), len(set(bins_of([("a", 0.5), ("b", 0.5)])))
+    (1, 2)
+    """
+    hashes = np.fromiter((_hash(key, 0) for key in keys), np.uint64, len(keys))
+    hashes = (hashes ^ hashes >> 32) * np.uint64(_SPREAD)
+    return (hashes >> 64 - BIN_BITS).astype(np.uint16)
+
+
+def _hash(key: Any, before: int) -> int:
+    """Tuples count as their fields, and None as nothing, since that is all that a table holds."""
+    if isinstance(key, str):
+        number = int.from_bytes(str.encode(key, errors="surrogatepass"), "little")
+    elif isinstance(key, tuple):
+        for field in key:
+            before = _hash(field, before)
+        return before
+    elif key is None:
+        return before
+    else:
+        number = _number(key)
+    return ((before ^ before >> 32) + hash(number)) * _STEP % 2**64
+
+
+def _number(key: Any) -> Any:
+    if key != key:  # NaN, or pandas' NaT.
+        return 0
+    if isinstance(key, int | float):
+        return key.real  # A subclass may have a hash of its own.
+    if isinstance(key, bytes):
+        return int.from_bytes(key, "little")
+    if not isinstance(key, datetime.datetime):
+        return key.toordinal()
+    clock = datetime.timedelta(
+        key.toordinal(), 3600 * key.hour + 60 * key.minute + key.second, key.microsecond
+    )
+    # Times that differ only in `fold` are equal.
+    return (clock - (key.replace(fold=0).utcoffset() or datetime.timedelta())) // _MICROSECOND

@@ -1,0 +1,127 @@
+"""A process's allowance of one GPU's memory, and how it is divided."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import threading
+import time
+import weakref
+from contextlib import suppress
+
+from dask_gpumr.engines.cuda.gpu import Gpu
+from dask_gpumr.engines.device import Array, Movable, NoRoom, Sizes
+from dask_gpumr.engines.stopping import stop
+
+_SHARE_OF_FREE = 0.8
+_MOST_LANES = 4  # Enough to keep the GPU busy while some tasks are in Python.
+_LANE_BYTES = 1 << 32  # With less, larger steps gain more than a further lane does.
+_CHUNKS_IN_LANE, _TABLES_IN_LANE, _MERGES_IN_LANE = 16, 5, 7
+_ARRIVING, _KEPT = 0.2, 0.2  # Shares of the room. The rest is for the lanes.
+_LEAST_ROOM = 1 << 20
+_LARGEST_SLAB = 1 << 33
+_RECOVERY_SECONDS = 2  # After a shortage, the room doubles this often.
+_PATIENCE_SECONDS = 15  # For a GPU that is full. Other workers give up their caches within this.
+
+
+@functools.lru_cache(64)
+def _sizes(room: int, gpu_bytes: int) -> Sizes:
+    lanes = max(1, min(_MOST_LANES, room // _LANE_BYTES))
+    lane, largest = room // lanes, min(1 << 32, gpu_bytes >> 4)
+    chunk = min(largest >> 4, lane // _CHUNKS_IN_LANE)
+    return Sizes(
+        chunk=chunk,
+        table=min(largest, lane // _TABLES_IN_LANE),
+        merge=min(largest, lane // _MERGES_IN_LANE),
+        room=room,
+        waste=8 if lanes > 1 else 1.25,  # With room to spare, the copy would show in the time.
+        lanes=lanes,
+        arriving=int(_ARRIVING * room / chunk),
+    )
+
+
+class Budget:
+    """The limit is enforced by the Gpu. Sizes are chosen so that it is seldom reached."""
+
+    def __init__(self, gpu: Gpu, limit: int | None) -> None:
+        self._gpu, self._asked = gpu, limit
+        self._limit: int | None = None  # Measured at the next use.
+        self._shortage: tuple[int, float] | None = None  # The room since then, and its time.
+        self._lock = threading.Lock()
+        self._kept: weakref.WeakValueDictionary[int, Movable] = weakref.WeakValueDictionary()
+        self._numbers = itertools.count()
+        self._slab: Array | None = None
+        gpu.make_room = self._move_oldest
+
+    @property
+    def limit(self) -> int:
+        return self._limit or self._measured_limit()
+
+    @property
+    def sizes(self) -> Sizes:
+        room = self.limit
+        if shortage := self._shortage:
+            doublings = int((time.monotonic() - shortage[1]) / _RECOVERY_SECONDS)
+            room = min(room, shortage[0] << min(doublings, 64))
+        return _sizes(room, self._gpu.limits.memory_bytes)
+
+    def _measured_limit(self) -> int:
+        """On a GPU that is nearly full, steps start small, and grow if it empties."""
+        total, found = self._gpu.limits.memory_bytes, self._within_reach()
+        limit = self._limit = min(self._asked or max(found, total >> 3), total)
+        self._gpu.limit = limit
+        if found < limit:
+            self._shortage = max(found, self._least_room(limit)), time.monotonic()
+        return limit
+
+    def _within_reach(self) -> int:
+        return int(_SHARE_OF_FREE * (self._gpu.free_bytes() + self._gpu.held_bytes()))
+
+    @staticmethod
+    def _least_room(limit: int) -> int:
+        return min(_LEAST_ROOM, limit >> 5)
+
+    def prime(self) -> None:
+        """Take the lanes' share of a small limit as one block, whose free parts can join again."""
+        if self._slab is None and self._asked and self.sizes.room == self._asked <= _LARGEST_SLAB:
+            size = int(self._asked * (1 - _ARRIVING * 9 / 8))
+            self._slab = self._gpu.empty(0)
+            with suppress(NoRoom):
+                self._slab = self._gpu.reserve(size)
+
+    def keep(self, table: Movable) -> None:
+        """If too much is kept, the oldest tables move to the host."""
+        with self._lock:
+            self._kept[next(self._numbers)] = table
+        while self._move_oldest(beyond=_KEPT * self.sizes.room):
+            pass
+
+    def _move_oldest(self, beyond: float = 0) -> bool:
+        with self._lock:
+            kept = list(self._kept.items())
+            if sum(table.device_bytes for _, table in kept) <= beyond:
+                return False
+            del self._kept[kept[0][0]]
+        kept[0][1].move_to_host()
+        return True
+
+    def shrink(self, tried: Sizes, problem: NoRoom) -> None:
+        """After a step with the ``tried`` sizes found no room. Raises if none can be smaller."""
+        limit = self.limit
+        least, end = self._least_room(limit), time.monotonic() + _PATIENCE_SECONDS
+        while (found := self._within_reach()) < least and time.monotonic() < end:
+            stop().check()
+            time.sleep(_PATIENCE_SECONDS / 150)
+        if found < least or tried.room <= least:
+            raise MemoryError(
+                f"the GPU has no room for the job's smallest step: {problem}. The limit, "
+                f"gpumr.memory-limit, is {limit:,} bytes, and {self._gpu.free_bytes():,} are free."
+            ) from None
+        room = min(self.sizes.room, found, max(least, tried.room // 2))
+        self._shortage = room, time.monotonic()
+
+    def release(self) -> None:
+        """Give the driver back what is cached. What is free will be measured anew."""
+        self._slab = None
+        self._gpu.release()
+        self._limit = self._shortage = None

@@ -1,0 +1,139 @@
+"""A task's input on its way to the device, in chunks that the device can take."""
+
+from __future__ import annotations
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import TypeVar
+
+from dask_gpumr.engines.device import Array, Arrival, Device, Halted
+from dask_gpumr.engines.job import Job, Program
+from dask_gpumr.engines.stopping import interruptible
+from dask_gpumr.sources.base import Chunk, Source
+
+_PYTHON_CHUNK_BYTES = 1 << 24
+_SETBACK = 4  # A chunk that fails is tried again in this many pieces.
+_GROWTH = 1.2  # Of the size of chunks, with each that succeeds.
+_FEW_ARRIVING = 4
+_QUICK_BYTES = "quick bytes"  # In `Job.derived`: a size of chunk for a mapper that is slow.
+_ranks = itertools.count()
+
+Done = TypeVar("Done")
+
+
+@dataclass
+class _Staged:
+    chunk: Chunk
+    compiled: tuple[Program, Arrival] | None  # None for CPython.
+
+
+class Intake:
+    """Chunks are fetched ahead of their use, so that reading overlaps with kernels."""
+
+    def __init__(self, job: Job, source: Source, device: Device | None) -> None:
+        self._job, self._device = job, device
+        self._is_resident = source.gpu is not None
+        self._rank = next(_ranks)  # Older tasks go first, so that few are half done.
+        self._most_bytes = float("inf")
+        self._unread = source.chunks(self._size)
+        self._unstaged: deque[Chunk] = deque()
+        self._staged: deque[_Staged] = deque()
+
+    @property
+    def _size(self) -> int:
+        if not self._device:
+            return _PYTHON_CHUNK_BYTES
+        sizes = self._device.sizes
+        # What is on the GPU needs no room to arrive in.
+        size = sizes.table * 3 / 4 if self._is_resident else sizes.chunk
+        return int(min(size, self._most_bytes, self._job.derived.get(_QUICK_BYTES, size)))
+
+    def mapped(
+        self, compiled: Callable[[Chunk, Program, list[Array]], Done]
+    ) -> Generator[tuple[Chunk, Done | None]]:
+        """Each chunk with what ``compiled`` made of it, or with None if CPython must map it.
+
+        If ``compiled`` finds no room or takes too long, it is called again on smaller pieces.
+        """
+        try:
+            self._stage()
+            while self._staged:
+                first, done = self._staged[0], None
+                if first.compiled and (done := self._tried(first, compiled)) is None:
+                    self._put_back()
+                    self._stage()
+                    continue
+                self._most_bytes *= _GROWTH
+                self._drop(self._staged.popleft())
+                self._stage()
+                yield first.chunk, done
+        finally:
+            while self._staged:
+                self._drop(self._staged.pop())
+
+    def _tried(
+        self, staged: _Staged, compiled: Callable[[Chunk, Program, list[Array]], Done]
+    ) -> Done | None:
+        assert self._device
+        assert staged.compiled
+        program, arrival = staged.compiled
+        with self._device.attempt():
+            try:
+                return compiled(staged.chunk, program, arrival.wait())
+            except Halted:
+                self._job.derived[_QUICK_BYTES] = max(1, staged.chunk.nbytes // _SETBACK)
+                return None
+            except MemoryError:
+                self._unstage(keep=1)  # Before the device looks at what is free.
+                arrival.close()
+                raise
+        return None
+
+    def _put_back(self) -> None:
+        """The first chunk in pieces. One record that fails by itself is left to CPython."""
+        self._unstage(keep=1)
+        failed = self._staged.pop()
+        self._drop(failed)
+        size = max(1, failed.chunk.nbytes // _SETBACK)
+        pieces = list(failed.chunk.divided(size))
+        if len(pieces) == 1:
+            self._staged.append(_Staged(failed.chunk, None))
+        else:
+            self._most_bytes = size
+            self._unstaged.extendleft(reversed(pieces))
+
+    def _unstage(self, keep: int) -> None:
+        while len(self._staged) > keep:
+            self._unstaged.appendleft(self._staged[-1].chunk)
+            self._drop(self._staged.pop())
+
+    @staticmethod
+    def _drop(staged: _Staged) -> None:
+        if staged.compiled:
+            staged.compiled[1].close()
+
+    def _stage(self) -> None:
+        device = self._device
+        # Where few chunks may arrive at once, one task asks for all their places and the next.
+        arriving = device.sizes.arriving if device else 0
+        depth = arriving + 1 if 1 < arriving <= _FEW_ARRIVING else 2
+        while len(self._staged) < depth and (chunk := self._next()):
+            program = self._job.program(chunk.record_type) if device else None
+            if device and isinstance(program, Program):
+                arrival = device.fetch(chunk.buffers(), self._job.id, self._rank)
+                self._staged.append(_Staged(chunk, (program, arrival)))
+            else:
+                self._staged.append(_Staged(chunk, None))
+
+    def _next(self) -> Chunk | None:
+        if not self._unstaged:
+            with interruptible():  # A Bag's upstream steps run as its items are read.
+                self._unstaged.extend(itertools.islice(self._unread, 1))
+        if not self._unstaged:
+            return None
+        if self._unstaged[0].nbytes > 1.5 * self._size:
+            pieces = list(self._unstaged.popleft().divided(self._size))
+            self._unstaged.extendleft(reversed(pieces))
+        return self._unstaged.popleft()

@@ -1,0 +1,166 @@
+"""How runs are started, merged and finished, each in one step. Any step may find no room."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dask_gpumr.columns.table import Table
+from dask_gpumr.engines import replay
+from dask_gpumr.engines.buckets import Unreduced
+from dask_gpumr.engines.device import Device
+from dask_gpumr.engines.job import Job, Layout
+from dask_gpumr.engines.reduction import Reduction, as_objects
+from dask_gpumr.engines.replay import Groups, States
+from dask_gpumr.engines.run import Columns, Run
+from dask_gpumr.engines.tables import Tables
+from dask_gpumr.reducers import List
+
+_SAMPLED_PAIRS = 128
+#: Makes a piece of a result from a table of (key, result) in column order.
+Export = Callable[[Tables, Table], Any]
+
+
+class Steps:
+    """A job's steps on a device, or in Python alone if that is None."""
+
+    def __init__(self, job: Job, device: Device | None) -> None:
+        assert job.reducer
+        self.job, self.reducer, self.device = job, job.reducer, device
+
+    def lane(self) -> AbstractContextManager[None]:
+        return self.device.lane(self.job.id) if self.device else nullcontext()
+
+    def start_objects(self, groups: Groups) -> Run:
+        return Run(states=replay.start(self.reducer, groups))
+
+    def start_table(self, layout: Layout, rows: Unreduced) -> Run:
+        """The caller is in one of the device's lanes."""
+        if layout.fold and (reduced := self._reduction(layout).reduce(rows)):
+            return self._run(layout, reduced).kept()
+        assert rows.pairs
+        if self.reducer.collects:
+            return self._run(layout, rows.pairs).kept()
+        return Run(states=self._started_in_python(layout, rows.pairs))
+
+    def merge(self, runs: Sequence[Run]) -> Run:
+        """Of consecutive stretches of the input, in their order."""
+        if len(runs) == 1:
+            return runs[0]
+        if held := [run.columns for run in runs if run.columns]:
+            layout = self.job.layout(*max(held, key=lambda columns: columns.count).types)
+            with self.lane():
+                if self.device and (merged := self._merge_on_device(layout, runs)) is not None:
+                    return merged.kept()
+                runs = [*map(self.in_python, runs)]
+        return Run(None, self._merge_states(runs))
+
+    def _merge_on_device(self, layout: Layout, runs: Sequence[Run]) -> Run | None:
+        runs = [
+            self.in_python(r) if r.columns and r.columns.types != (layout.key, layout.value) else r
+            for r in runs
+        ]
+        taken = dict.fromkeys(chain.from_iterable(run.states for run in runs))
+        if taken:
+            runs = [self._hand_over(run, taken) for run in runs]
+        parts = [run.columns for run in runs if run.columns]
+        table = self._resident(*parts) if parts else None
+        if table and len(parts) > 1 and not self.reducer.collects:
+            table = self._reduction(layout).reduce(Unreduced(states=table))
+            if table is None:
+                return None
+        return self._run(layout, table, self._merge_states(runs))
+
+    def _merge_states(self, runs: Sequence[Run]) -> States:
+        return replay.merge(self.reducer, chain.from_iterable(run.states.items() for run in runs))
+
+    def binned(self, run: Run) -> Run:
+        """In the order of its keys' bins, so that those of any range can be sliced from it."""
+        if not (run.columns and self.device):
+            return self.in_python(run).with_bins(np.empty(0, np.uint16))
+        layout = self.job.layout(*run.columns.types)
+        with self.lane():
+            table, bins = Tables(self.device).by_bin(self._resident(run.columns), layout.key)
+        return self._run(layout, table, run.states).with_bins(bins).kept()
+
+    def finish(self, run: Run, export: Export) -> tuple[list[Any], States]:
+        """The pieces that the device finished, and the states that are left for Python to."""
+        if not run.columns:
+            return [], run.states
+        with self.lane():
+            if not self.device:
+                return [], self.in_python(run).states
+            layout = self.job.layout(*run.columns.types)
+            if not layout.fold:
+                if type(self.reducer) is List:
+                    return [self.lists(run.columns)], run.states
+                return [], run.states | self._started_in_python(layout, self._resident(run.columns))
+            reduction = self._reduction(layout)
+            results, unfinished = reduction.finish(self._resident(run.columns))
+            if not unfinished:
+                return [export(reduction.tables, results)], run.states
+            del results
+            keys = [key for key, _ in reduction.objects(unfinished)]
+            return self.finish(self._hand_over(run, keys), export)
+
+    def lists(self, columns: Columns) -> pa.StructArray:
+        """Each key of a table of pairs, with the list of its values."""
+        with self.lane():
+            return self._reduction(self.job.layout(*columns.types)).lists(self._resident(columns))
+
+    def weigh_keys(self, run: Run) -> Counter[Any]:
+        """The bytes of the largest state, and of the keys in a sample of the pairs."""
+        weights: Counter[Any] = Counter()
+        if run.states:
+            key = max(run.states, key=lambda key: replay.state_size(run.states[key]))
+            weights[key] = replay.state_size(run.states[key])
+        if columns := run.columns:
+            with self.lane():
+                rows = columns.sample(_SAMPLED_PAIRS, self.device)
+            for key, _ in as_objects(self.job.layout(*columns.types), rows):
+                weights[key] += columns.nbytes // len(rows)
+        return weights
+
+    def _started_in_python(self, layout: Layout, pairs: Table) -> States:
+        """The device groups the pairs, and Python reduces the groups."""
+        groups = as_objects(layout, self._reduction(layout).lists(pairs))
+        return replay.start(self.reducer, dict(groups))
+
+    def _hand_over(self, run: Run, keys: Collection[Any]) -> Run:
+        """Move ``keys`` from a run's columns to its states."""
+        if run.columns is None:
+            return run
+        layout = self.job.layout(*run.columns.types)
+        chosen, others = self._reduction(layout).separate(self._resident(run.columns), keys)
+        return self._run(
+            layout, others, self.in_python(self._run(layout, chosen, run.states)).states
+        )
+
+    def in_python(self, run: Run) -> Run:
+        if run.columns is None:
+            return run
+        with self.lane():
+            array = run.columns.to_arrow(self.device)
+        rows = as_objects(self.job.layout(*run.columns.types), array)
+        if self.reducer.collects:
+            return Run(states=run.states | self.start_objects(replay.group(rows)).states)
+        return Run(states=run.states | replay.merge(self.reducer, rows))
+
+    def _resident(self, *parts: Columns) -> Table:
+        assert self.device
+        tables, are_on_host = zip(*(part.place(self.device) for part in parts), strict=True)
+        return Tables(self.device).concat(tables, are_on_host)
+
+    def _reduction(self, layout: Layout) -> Reduction:
+        assert self.device
+        return Reduction(self.job, layout, self.device)
+
+    def _run(self, layout: Layout, table: Table | None, states: States | None = None) -> Run:
+        columns = Columns((layout.key, layout.value), table, self.device) if table else None
+        return Run(columns, states or {})

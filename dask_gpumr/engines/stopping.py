@@ -1,0 +1,74 @@
+"""How running tasks learn that nobody waits for them, as after Ctrl-C or another task's error.
+
+The package's own code looks for a request at points where stopping is safe. Users' code, which may
+never end, is interrupted.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+
+
+class Stopped(BaseException):
+    """Not an Exception, so that a mapper's own ``except`` lets it pass."""
+
+
+class Stop:
+    """Shared by the tasks of one compute."""
+
+    def __init__(self) -> None:
+        self.is_requested = False
+        self._lock = threading.Lock()
+        self._responses: list[Callable[[], object]] = []
+
+    def request(self) -> None:
+        with self._lock:
+            self.is_requested = True
+            for respond in self._responses:
+                respond()
+
+    def check(self) -> None:
+        if self.is_requested:
+            raise Stopped
+
+    @contextmanager
+    def answered_by(self, respond: Callable[[], object]) -> Iterator[None]:
+        """A request that comes meanwhile calls ``respond``, in the thread that makes it."""
+        with self._lock:
+            self.check()
+            self._responses.append(respond)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._responses.remove(respond)
+        self.check()
+
+
+#: Schedulers other than the package's own leave the default, which is never requested.
+current: ContextVar[Stop] = ContextVar("stop")
+
+
+def stop() -> Stop:
+    return current.get(None) or Stop()
+
+
+def forget_locals(error: BaseException) -> None:
+    """A traceback may be kept for long, and Dask's frames and ours in it hold GPU memory."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if str(frame.f_globals.get("__name__")).startswith(("dask.", "dask_gpumr.", "queue")):
+            with suppress(RuntimeError):  # It is still running.
+                frame.clear()
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """For code that holds no lock and no turn of its own: Stopped may be raised anywhere in it."""
+    thread, error = ctypes.c_ulong(threading.get_ident()), ctypes.py_object(Stopped)
+    with stop().answered_by(lambda: ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, error)):
+        yield

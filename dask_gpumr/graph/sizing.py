@@ -1,0 +1,45 @@
+"""How many tasks a job has. The state is taken to be as large as the input."""
+
+from __future__ import annotations
+
+from dask_gpumr.compiler.types import Type
+from dask_gpumr.engines.job import Job
+from dask_gpumr.engines.select import has_gpu
+from dask_gpumr.graph.surroundings import Capacity
+
+_SMALLEST_SHARE = 1 << 22
+_SMALLEST_PYTHON_SHARE = 1 << 16
+_USUAL_SHARE = 255 << 20  # With its last line, it is still one of a GPU's chunks.
+_SMALL_LIMIT = 1 << 32
+_MOST_MAPS, _MOST_PARTITIONS = 4096, 1024  # With more, Dask's scheduler would be the limit.
+_HEADROOM = 4  # A task's memory over the input whose state it holds.
+
+
+def share(size: int, workers: int, largest: int) -> int:
+    """Bytes for each task: so many that ``workers`` get through them in whole rounds."""
+    rounds = -(-size // (workers * max(largest, size // _MOST_MAPS, 1)))
+    return max(_SMALLEST_SHARE, -(-size // (workers * max(rounds, 1))))
+
+
+def map_share(
+    job: Job, capacity: Capacity, record: Type | str | None, size: int, has_streams: bool = False
+) -> int:
+    """Bytes of input for each map task."""
+    most = capacity.thread_bytes // _HEADROOM // 2
+    usual, threads = min(_USUAL_SHARE, most), capacity.threads
+    if job.engine == "python" or "mapper" in job.problems(record):
+        # In CPython, even a small input may be worth all cores.
+        return min(share(size, threads, usual), max(_SMALLEST_PYTHON_SHARE, -(-size // threads)))
+    if has_streams or not (job.engine == "cuda" or (job.engine == "auto" and has_gpu())):
+        return share(size, threads, usual)
+    # One task keeps a GPU busy. What costs is a task's result that has to leave the GPU.
+    if capacity.is_cluster:
+        return max(usual, share(size, threads, most))
+    is_tight = job.memory_limit is not None and job.memory_limit < _SMALL_LIMIT
+    return share(size, 1, min(most, 4 * usual if is_tight else usual))
+
+
+def partitions(capacity: Capacity, size: int, maps: int) -> int:
+    """The default ``split_out``."""
+    wanted = -(-size * _HEADROOM // capacity.thread_bytes)
+    return max(1, min(wanted, maps, _MOST_PARTITIONS))

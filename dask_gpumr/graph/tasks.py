@@ -1,0 +1,105 @@
+"""The functions that a job's tasks call. Each finds a device, and leaves it usable if it fails."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from typing import Any
+
+from dask_gpumr.columns.pairs import Pairs
+from dask_gpumr.engines import driver
+from dask_gpumr.engines.job import Job
+from dask_gpumr.engines.partial import Partial
+from dask_gpumr.engines.report import Report
+from dask_gpumr.engines.select import Choice
+from dask_gpumr.engines.stopping import forget_locals
+from dask_gpumr.graph import host_memory, surroundings
+from dask_gpumr.graph.notices import Notice
+from dask_gpumr.sources.base import Source
+
+
+@contextmanager
+def _engine(job: Job, near: int | None) -> Iterator[Choice]:
+    """A Worker keeps to its first GPU: dask-cuda shows each of its workers all, its own first."""
+    choice = driver.engine_for(job)
+    gpus = None if surroundings.worker() else choice.gpus
+    with gpus.least_busy(near) if gpus else nullcontext(choice.device) as device:
+        try:
+            yield choice._replace(device=device)
+        except BaseException as error:
+            forget_locals(error)
+            if isinstance(error, Exception) and device and (fault := device.fault()):
+                raise RuntimeError(
+                    f"this process can no longer use its GPU: {fault}. Any kernel's fault, in any "
+                    "library, ends a CUDA context for good. Restart the process or the worker, or "
+                    "use engine='cpu'."
+                ) from error
+            raise
+
+
+def _near(partials: Sequence[Partial]) -> int | None:
+    """The GPU that holds most of them."""
+    held: Counter[int | None] = Counter()
+    for columns in (run.columns for partial in partials for run in partial.runs):
+        if columns and (device := columns.device):
+            held[device.gpu_index] += columns.nbytes
+    return max(held, key=held.__getitem__, default=None)
+
+
+def map_source(job: Job, source: Source) -> Partial | tuple[Pairs, Notice]:
+    with _engine(job, source.gpu) as choice:
+        if job.reducer is None:
+            pairs = driver.map_only(job, source, choice)
+            host_memory.check_growth(sys.getsizeof(pairs), dict)
+            return _with_notice(job, pairs)
+        partial = driver.map_and_reduce(job, source, choice)
+        host_memory.check_growth(sys.getsizeof(partial), lambda: weigh_keys(job, partial))
+        return partial
+
+
+def weigh_keys(job: Job, partial: Partial) -> dict[Any, int]:
+    with _engine(job, _near([partial])) as choice:
+        return driver.heavy_keys(job, partial, choice.device)
+
+
+def check_keys(job: Job, weights: list[dict[Any, int]]) -> None:
+    assert job.reducer
+    host_memory.check_keys(job.reducer, weights)
+
+
+def merge(job: Job, partials: list[Partial], bins: bool, *after: None) -> Partial:
+    with _engine(job, _near(partials)) as choice:
+        return driver.merge(job, partials, choice.device, bins)
+
+
+def part(job: Job, partial: Partial, bins: range, is_first: bool) -> Partial:
+    """Of the parts of one Partial, the first takes its report."""
+    with _engine(job, _near([partial])) as choice:
+        whole = partial if is_first else replace(partial, report=Report())
+        return driver.part(job, whole, bins, choice.device)
+
+
+def finish(job: Job, partials: list[Partial], *after: None) -> tuple[Pairs, Notice]:
+    with _engine(job, _near(partials)) as choice:
+        pieces = []
+        for piece in driver.finish(job, partials, choice.device):
+            pieces.append(piece)
+            host_memory.check_growth(sys.getsizeof(Pairs([piece])), dict, at_once=2)
+        report = driver.measured(choice.device, *(partial.report for partial in partials))
+        return _with_notice(job, Pairs(pieces, report))
+
+
+def _with_notice(job: Job, pairs: Pairs) -> tuple[Pairs, Notice]:
+    notice = Notice(job.id, pairs.report.warning(job.mapper.location))
+    notice.deliver()  # The task that announces it may run in a helper process.
+    return pairs, notice
+
+
+def announce(job: Job, made: tuple[Pairs, Notice]) -> Pairs:
+    """With two inputs, this is never fused with the task before, so a Notice always travels."""
+    pairs, notice = made
+    notice.send()
+    return pairs

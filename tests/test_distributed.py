@@ -1,0 +1,128 @@
+"""Jobs on clusters whose workers differ, run short of memory, or die."""
+
+import itertools
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from unittest import mock
+
+import dask
+import dask.array as da
+import dask.bag as db
+import numpy as np
+import pytest
+from distributed import Client, Nanny, Scheduler, SpecCluster, WorkerPlugin
+
+from tests.conftest import CUDA
+from tests.reference import check, expected
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+#: The best engine, twice; the cpu engine; and the python engine.
+ENVIRONMENTS = [{}, {}, NO_GPU, NO_GPU | {"CXX": "no-such-compiler"}]
+RECORDS = [(None if n % 11 == 0 else f"a rather long key {n % 97}", n * 0.1) for n in range(4000)]
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::dask_gpumr.FallbackWarning"),
+]
+
+
+def same(pair):
+    return pair
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "nthreads": 1, "dashboard_address": "127.0.0.1:0"}
+    seeded = {"distributed.nanny.pre-spawn-environ.PYTHONHASHSEED": 0}  # os.environ overrides it.
+    with (
+        dask.config.set(seeded),
+        SpecCluster(scheduler={"cls": Scheduler, "options": LOOPBACK}) as cluster,
+    ):
+        for seed, env in enumerate(ENVIRONMENTS, 1):  # One by one: Nannies share os.environ.
+            cluster.worker_spec[seed] = {"cls": Nanny, "options": options | {"env": env}}
+            with mock.patch.dict(os.environ, PYTHONHASHSEED=str(seed)):
+                cluster.sync(cluster._correct_state)
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as client:
+        client.wait_for_workers(len(ENVIRONMENTS))
+        yield client
+
+
+def on_every_worker(client):
+    bag = db.from_sequence(RECORDS, npartitions=12)
+    parts = zip(bag.to_delayed(), itertools.cycle([1, 2, 3, 4]))
+    return db.from_delayed([client.persist(part, workers=[name]) for part, name in parts])
+
+
+@pytest.mark.parametrize("reducer", ["sum", "list"])
+def test_workers_of_all_engines_and_hash_seeds(client, reducer):
+    assert len(set(client.run(lambda: hash("a")).values())) == 4
+    bag = on_every_worker(client)
+    engines = set()
+    for _ in range(2):
+        engines |= check(bag, RECORDS, same, reducer, split_out=5)["engines"]
+    assert engines == {"python", "cpu", *CUDA}
+
+
+def test_several_jobs_at_once(client):
+    def job(keys):
+        numbers = da.arange(3000, chunks=500)
+        check(numbers, range(3000), lambda n: (n % keys, n), sort=True, split_out=3)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert len(list(pool.map(job, [1, 10, 100, 1000]))) == 4
+
+
+class KillsOneWorker(WorkerPlugin):
+    """The first that starts a task of a kind, having done some work for the job."""
+
+    def __init__(self, kind, mark):
+        self.kind, self.mark, self.done = kind, mark, 0
+
+    def transition(self, key, start, finish, **_):
+        self.done += (start, finish) == ("executing", "memory")
+        if finish == "executing" and key[0].startswith(self.kind) and self.done:
+            with suppress(FileExistsError):
+                self.mark.touch(exist_ok=False)
+                os.kill(os.getpid(), signal.SIGKILL)
+
+
+@pytest.mark.parametrize("kind", ["map-", "split-shuffle-0", "reduce-", "sort-1"])
+def test_a_killed_worker(client, tmp_path, kind):
+    client.register_plugin(KillsOneWorker(kind, tmp_path / "killed"), name="killer")
+    result = db.from_sequence(RECORDS, npartitions=12).map_reduce_gpu(
+        same, "list", sort=True, split_out=4
+    )
+    try:
+        pairs, stats = dask.compute(result, result.stats())
+    finally:
+        client.wait_for_workers(len(ENVIRONMENTS))
+        client.unregister_worker_plugin("killer")
+    assert (tmp_path / "killed").exists()
+    want = expected(RECORDS, same, "list")
+    assert pairs == sorted(want.items(), key=lambda pair: pair[0] or "")
+    assert stats["records"] == len(RECORDS)
+
+
+def test_partials_spill_to_disk(tmp_path):
+    """A worker that keeps 2 MB in memory, and is told to hold a quarter as much for a thread."""
+    memory = {"target": 0.25, "spill": False, "pause": False, "terminate": False}
+    with (
+        dask.config.set({f"distributed.worker.memory.{k}": v for k, v in memory.items()}),
+        Client(
+            n_workers=1, threads_per_worker=1, memory_limit="8MB", local_directory=tmp_path,
+            processes=False, protocol="tcp", **LOOPBACK,
+        ) as client,
+    ):  # fmt: skip
+        result = da.arange(10**6, chunks=10**5).map_reduce_gpu(lambda n: (n // 2, n))
+        assert result.npartitions == 4
+        table = result.to_arrow().sort_by("key")
+        metrics = client.run(lambda dask_worker: dict(dask_worker.data.cumulative_metrics))
+    np.testing.assert_array_equal(table["value"], np.arange(5 * 10**5) * 4 + 1)
+    assert all(found["disk-write", "bytes"] > 12 * 10**6 for found in metrics.values())
