@@ -23,7 +23,9 @@ from dask_gpumr.engines.cache import default_directory
 from dask_gpumr.engines.cuda import device, turns
 from dask_gpumr.engines.cuda.device import CudaDevice
 from dask_gpumr.engines.cuda.shared import SharedGpu
+from dask_gpumr.engines.cuda.toolchain import build_cubin
 from dask_gpumr.engines.stopping import Stop, Stopped, current
+from dask_gpumr.engines.tables import TABLE_KERNELS
 from tests.conftest import CUDA
 from tests.emulator import EmulatedGpu
 from tests.reference import check
@@ -65,6 +67,7 @@ def ctrl_c_after(event):
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     gc.collect()
+    signal.siginterrupt(signal.SIGINT, False)  # As NVRTC leaves it.
     chosen = driver.choose(dask.config.get("gpumr.engine"), default_directory()).device
     used_bytes = chosen.gpu.used_bytes if chosen and chosen.name == "cuda" else int
     before = used_bytes()
@@ -92,6 +95,20 @@ def test_ctrl_c_in_a_launch_that_would_take_hours(engine, monkeypatch, reducer):
     check(np.arange(1, 99, 2), range(1, 99, 2), endless, reducer)  # So that all is compiled.
     with ctrl_c_after(when_called(monkeypatch, mapping.Mapping, "_watch")):
         mr.map_reduce(np.zeros(3 * 10**7, int), endless, reducer).compute()
+
+
+def test_ctrl_c_while_nvrtc_compiles(tmp_path):
+    pytest.importorskip("cuda.bindings.nvrtc")
+    presses = []
+    handler = signal.signal(signal.SIGINT, lambda *_: presses.append(1))
+    try:
+        with ThreadPoolExecutor() as pool:
+            cubin = pool.submit(build_cubin, TABLE_KERNELS, tmp_path, 90)
+            until(lambda: signal.raise_signal(signal.SIGINT) or cubin.done())
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert presses
+    assert cubin.result().stat().st_size
 
 
 def test_ctrl_c_in_a_reducer_that_never_ends(engine, monkeypatch):

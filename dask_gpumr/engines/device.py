@@ -114,6 +114,8 @@ class Arrival(Protocol):
 
 
 class Movable(Protocol):
+    is_spent: bool  # It has been used, and will probably be freed at any moment.
+
     @property
     def device_bytes(self) -> int: ...
 

@@ -113,6 +113,8 @@ class Pieces:
             is_resident = len(runs) == 1 and runs[0].columns and runs[0].columns.device
             return bool(is_resident) or weight(runs) <= self.size
 
+        if not (is_small() or self.steps.reducer.collects or any(run.bins for run in runs)):
+            runs = Merger(self.steps).add(*runs).runs()  # They may all have the same keys.
         while is_small():
             with self.attempt():
                 return [step(self.steps.merge(runs))]

@@ -31,6 +31,7 @@ class Columns:
     def __init__(self, types: tuple[Type, Type], table: Table, device: Device | None) -> None:
         self.types = types  # Of the mapper's keys and values.
         self.count, self.nbytes = len(table), table.nbytes
+        self.is_spent = False
         self._place = table, device
 
     @property
@@ -117,8 +118,11 @@ class Run:
         if holds_nan(self.states):  # A pickle makes new objects, which a dict tells apart.
             self.states = {plain_key(key): state for key, state in self.states.items()}
 
-    def kept(self) -> Run:
+    def kept(self, instead_of: Sequence[Run] = ()) -> Run:
         """Counted against its device's budget, which may move it to the host."""
+        for run in instead_of:
+            if run.columns and run.columns is not self.columns:
+                run.columns.is_spent = True
         if self.columns and (device := self.columns.device):
             device.keep(self.columns)
         return self

@@ -57,7 +57,7 @@ class Steps:
             layout = self.job.layout(*max(held, key=lambda columns: columns.count).types)
             with self.lane():
                 if self.device and (merged := self._merge_on_device(layout, runs)) is not None:
-                    return merged.kept()
+                    return merged.kept(instead_of=runs)
                 runs = [*map(self.in_python, runs)]
         return Run(None, self._merge_states(runs))
 
@@ -87,7 +87,7 @@ class Steps:
         layout = self.job.layout(*run.columns.types)
         with self.lane():
             table, bins = Tables(self.device).by_bin(self._resident(run.columns), layout.key)
-        return self._run(layout, table, run.states).with_bins(bins).kept()
+        return self._run(layout, table, run.states).with_bins(bins).kept(instead_of=[run])
 
     def finish(self, run: Run, export: Export) -> tuple[list[Any], States]:
         """The pieces that the device finished, and the states that are left for Python to."""

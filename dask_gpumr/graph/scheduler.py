@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextvars
 import gc
+import signal
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -69,6 +70,8 @@ class _Threads(ThreadPoolExecutor):
 @contextmanager
 def _threads(size: int) -> Iterator[_Threads]:
     """After a failure or Ctrl-C, Dask would let running tasks go on, perhaps for hours."""
+    # After any use of NVRTC in this process, as by CuPy, Ctrl-C would not end a wait for a lock.
+    signal.siginterrupt(signal.SIGINT, True)
     threads = _Threads(size)
     try:
         yield threads

@@ -98,7 +98,7 @@ class Budget:
 
     def _move_oldest(self, beyond: float = 0) -> bool:
         with self._lock:
-            kept = list(self._kept.items())
+            kept = [item for item in self._kept.items() if not (beyond and item[1].is_spent)]
             if sum(table.device_bytes for _, table in kept) <= beyond:
                 return False
             del self._kept[kept[0][0]]

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import subprocess
+import sys
 from pathlib import Path
-from typing import Any
 
 from dask_gpumr.engines import cache
+from dask_gpumr.engines.cuda import nvrtc_command
 
 # Fusing a * b + c into one instruction would change CPython's bits.
 _FLAGS = ("--std=c++17", "--device-as-default-execution-space", "--fmad=false")
@@ -19,25 +21,14 @@ def build_cubin(source: str, cache_dir: Path, capability: int) -> Path:
     flags = (*_FLAGS, f"--gpu-architecture=sm_{capability}")
 
     def build(target: Path) -> None:
-        (program,) = _checked(nvrtc.nvrtcCreateProgram(source.encode(), b"job.cu", 0, [], []))
-        try:
-            options = [os.fsencode(flag) for flag in (*flags, f"-I{cache.SOURCES}")]
-            (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
-            if status:
-                log = bytearray(*_checked(nvrtc.nvrtcGetProgramLogSize(program)))
-                _checked(nvrtc.nvrtcGetProgramLog(program, log))
-                raise RuntimeError(f"NVRTC failed:\n{log.decode(errors='replace')}")
-            cubin = bytearray(*_checked(nvrtc.nvrtcGetCUBINSize(program)))
-            _checked(nvrtc.nvrtcGetCUBIN(program, cubin))
-            target.write_bytes(cubin)
-        finally:
-            nvrtc.nvrtcDestroyProgram(program)
+        done = subprocess.run(
+            [sys.executable, "-P", nvrtc_command.__file__, target, *flags, f"-I{cache.SOURCES}"],
+            input=source.encode(),
+            capture_output=True,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            start_new_session=True,  # Out of reach of a terminal's Ctrl-C.
+        )
+        if done.returncode:
+            raise RuntimeError(f"NVRTC failed:\n{done.stderr.decode(errors='replace')}")
 
-    return cache.built(cache_dir, (source, *flags, str(_checked(nvrtc.nvrtcVersion()))), build)
-
-
-def _checked(returned: tuple[Any, ...]) -> list[Any]:
-    status, *values = returned
-    if status:
-        raise RuntimeError(f"NVRTC failed: {status.name}")
-    return values
+    return cache.built(cache_dir, (source, *flags, str(nvrtc.nvrtcVersion()[1:])), build)
