@@ -35,7 +35,7 @@ def measure(client: Client, path: str, split_out: int | None, gpus: int) -> dict
     def job() -> Any:
         return mr.read_text(path).map_reduce_gpu(count_words, engine="cuda", split_out=split_out)
 
-    capacity = surroundings.Capacity(gpus * _THREADS, _WORKER_BYTES // _THREADS, is_cluster=True)
+    capacity = surroundings.Capacity(gpus * _THREADS, _WORKER_BYTES // _THREADS, gpus)
     with mock.patch.object(surroundings, "capacity", return_value=capacity):
         planning, result = timed(job, 1, warm_up=False)
     real = dict(result.dask)

@@ -10,7 +10,7 @@ from dask_gpumr import reducers, settings
 from dask_gpumr.compiler import capture
 from dask_gpumr.engines.job import Job
 from dask_gpumr.engines.select import ENGINES
-from dask_gpumr.graph import notices, sizing, surroundings
+from dask_gpumr.graph import notices, surroundings
 from dask_gpumr.graph.inputs import as_input
 from dask_gpumr.graph.plan import plan
 from dask_gpumr.graph.result import Result
@@ -75,11 +75,8 @@ def map_reduce(
     )
     capacity = surroundings.capacity()
     source = as_input(collection, job, capacity)
-    count = maps = len(source.sources)
-    if split_out is not None:
-        count = operator.index(split_out)
-    elif reducer is not None:
-        count = sizing.partitions(capacity, source.nbytes, maps)
     notices.expect(job)
     notices.Notice(job.id, job.objection(source.record_type)).deliver(stacklevel=2)
-    return Result(*plan(job, source, sort, count), job, source)
+    return Result(
+        *plan(job, source, capacity, sort, split_out and operator.index(split_out)), job, source
+    )

@@ -1,5 +1,6 @@
 """Jobs on clusters whose workers differ, run short of memory, or die."""
 
+import gzip
 import itertools
 import os
 import signal
@@ -12,8 +13,9 @@ import dask.array as da
 import dask.bag as db
 import numpy as np
 import pytest
-from distributed import Client, Nanny, Scheduler, SpecCluster, WorkerPlugin
+from distributed import Client, Nanny, Scheduler, SpecCluster, WorkerPlugin, get_task_stream
 
+from dask_gpumr.graph import sizing
 from tests.conftest import CUDA
 from tests.reference import check, expected
 
@@ -68,6 +70,15 @@ def test_workers_of_all_engines_and_hash_seeds(client, reducer):
     for _ in range(2):
         engines |= check(bag, RECORDS, same, reducer, split_out=5)["engines"]
     assert engines == {"python", "cpu", *CUDA}
+
+
+def test_a_few_tasks_spread_over_the_workers(client, tmp_path):
+    for name in "abcd":
+        (tmp_path / f"{name}.txt.gz").write_bytes(gzip.compress(b"a\n"))
+    with mock.patch.object(sizing, "share", return_value=1), get_task_stream() as stream:
+        lines = db.read_text(str(tmp_path / "*.gz"))
+        assert dict(lines.map_reduce_gpu(lambda line: (line, 1))) == {"a\n": 4}
+    assert len({task["worker"] for task in stream.data if task["key"][0].startswith("map-")}) == 4
 
 
 def test_several_jobs_at_once(client):

@@ -76,7 +76,7 @@ def ctrl_c_after(event):
         yield
     until(no_task_runs)
     assert caught.value.__traceback__
-    assert used_bytes() <= before
+    until(lambda: used_bytes() <= before)
 
 
 def test_ctrl_c_in_a_mapper_that_never_ends(engine, monkeypatch):

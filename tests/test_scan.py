@@ -10,7 +10,7 @@ from tests.emulator import EmulatedGpu
 
 @pytest.fixture
 def scan(gpu, cache_dir):
-    return Scanner(gpu, cache_dir)
+    return Scanner(gpu, lambda source: gpu.module(source, cache_dir))
 
 
 def check(gpu, scan, items):
@@ -35,7 +35,7 @@ def test_the_largest_total(gpu, scan):
 
 def test_looking_back_further_than_a_warp(cache_dir):
     gpu = EmulatedGpu(multiprocessors=100, threads=32)
-    scan = Scanner(gpu, cache_dir)
+    scan = Scanner(gpu, lambda source: gpu.module(source, cache_dir))
     check(gpu, scan, np.arange(200 * scan.tile, dtype=np.uint64))
 
 

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
+from enum import IntEnum
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -113,8 +114,16 @@ class Arrival(Protocol):
         """Free the buffers, once no copy is using them. No kernel may be."""
 
 
+class Use(IntEnum):
+    """When a kept table will be needed. The lowest are the first to leave a device."""
+
+    LATE = 0
+    SOON = 1
+    SPENT = 2  # Never, probably, but it is about to be freed anyway.
+
+
 class Movable(Protocol):
-    is_spent: bool  # It has been used, and will probably be freed at any moment.
+    use: Use
 
     @property
     def device_bytes(self) -> int: ...
@@ -176,10 +185,11 @@ class Device(ABC):
         """
         return nullcontext()
 
-    def attempt(self) -> AbstractContextManager[None]:
-        """Swallows NoRoom, makes room and shrinks `sizes`, for the caller to try again.
+    def attempt(self, shrinks: bool = True) -> AbstractContextManager[None]:
+        """Swallows NoRoom, for the caller to try again with the `sizes` that hold then.
 
-        Raises MemoryError once no step can be smaller.
+        Those follow what is free, and with ``shrinks`` are halved in any case. Raises MemoryError
+        once no step can be smaller.
         """
         return nullcontext()
 

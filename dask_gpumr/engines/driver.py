@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from dask_gpumr.columns.pairs import Pairs, Piece
 from dask_gpumr.engines import cache, replay
 from dask_gpumr.engines.buckets import Unreduced
-from dask_gpumr.engines.device import Array, Device
+from dask_gpumr.engines.device import Arrival, Device
 from dask_gpumr.engines.intake import Intake
 from dask_gpumr.engines.job import Job, Program
 from dask_gpumr.engines.mapping import Mapping
 from dask_gpumr.engines.partial import Merger, Partial, Pieces
 from dask_gpumr.engines.replay import Pair
 from dask_gpumr.engines.report import Report
-from dask_gpumr.engines.run import Run
 from dask_gpumr.engines.select import Choice, choose
 from dask_gpumr.engines.steps import Export, Steps
 from dask_gpumr.engines.tables import Tables
@@ -35,41 +34,68 @@ def engine_for(job: Job) -> Choice:
     return choose(engine, job.cache_dir or cache.default_directory(), job.memory_limit)
 
 
-def map_and_reduce(job: Job, source: Source, choice: Choice) -> Partial:
-    steps = Steps(job, choice.device)
+class _Reducing:
+    """Where a map's pairs go if there is a reducer."""
 
-    def reduced(program: Program, batches: Batches) -> list[Run]:
-        merger = Merger(steps)
+    def __init__(self, steps: Steps, merger: Merger) -> None:
+        self._steps, self.merger = steps, merger
+
+    def after(self, program: Program, batches: Batches) -> _Reducing:
+        merger = self.merger.copy()
         for batch in batches:
             if isinstance(batch, Unreduced):
-                run = steps.start_table(program.layout, batch)
+                batch = merger.with_last(program.layout, batch)
+                run = self._steps.start_table(program.layout, batch)
             else:
-                run = steps.start_objects(replay.group(batch))
+                run = self._steps.start_objects(replay.group(batch))
             del batch
             merger.add(run).tidy()
-        return merger.runs()
+        return _Reducing(self._steps, merger)
 
-    def in_python(chunk: Chunk) -> Iterator[tuple[Run, int]]:
-        for groups, count in replay.grouped_batches(job.mapper.function, chunk, steps.reducer):
-            yield steps.start_objects(groups), count
+    def map_in_python(self, chunk: Chunk) -> Iterator[int]:
+        steps = self._steps
+        for groups, count in replay.grouped_batches(
+            steps.job.mapper.function, chunk, steps.reducer
+        ):
+            self.merger.add(steps.start_objects(groups)).tidy()
+            yield count
 
-    merger = Merger(steps)
-    report = _map(job, source, choice, reduced, in_python, lambda run: merger.add(run).tidy())
-    return Partial(merger.runs(), measured(choice.device, report))
+
+class _Listing:
+    """Where they go if there is none."""
+
+    def __init__(self, job: Job, device: Device | None) -> None:
+        self._job, self._device = job, device
+        self.pieces: list[Piece] = []
+
+    def after(self, program: Program, batches: Batches) -> _Listing:
+        assert self._device
+        to_arrow = Tables(self._device).to_arrow
+        self.pieces += [
+            b if isinstance(b, list) else b.pairs and to_arrow(b.pairs) for b in batches
+        ]
+        return self
+
+    def map_in_python(self, chunk: Chunk) -> Iterator[int]:
+        for pairs, count in replay.batches(self._job.mapper.function, chunk):
+            self.pieces.append(pairs)
+            yield count
+
+
+#: `after` runs in a lane. It may fail and be called again on smaller chunks, so a failure leaves
+#: the sink as it was.
+Sink = TypeVar("Sink", _Reducing, _Listing)
+
+
+def map_and_reduce(job: Job, source: Source, choice: Choice) -> Partial:
+    steps = Steps(job, choice.device)
+    sink, report = _map(job, source, choice, _Reducing(steps, Merger(steps)))
+    return Partial(sink.merger.runs(), measured(choice.device, report))
 
 
 def map_only(job: Job, source: Source, choice: Choice) -> Pairs:
-    def exported(program: Program, batches: Batches) -> list[Piece]:
-        assert choice.device
-        to_arrow = Tables(choice.device).to_arrow
-        return [b if isinstance(b, list) else b.pairs and to_arrow(b.pairs) for b in batches]
-
-    def in_python(chunk: Chunk) -> Iterator[tuple[Piece, int]]:
-        return replay.batches(job.mapper.function, chunk)
-
-    pieces: list[Piece] = []
-    report = _map(job, source, choice, exported, in_python, pieces.append)
-    return Pairs(pieces, measured(choice.device, report))
+    sink, report = _map(job, source, choice, _Listing(job, choice.device))
+    return Pairs(sink.pieces, measured(choice.device, report))
 
 
 def merge(job: Job, partials: Sequence[Partial], device: Device | None, bins: bool) -> Partial:
@@ -111,44 +137,30 @@ def measured(device: Device | None, *reports: Report) -> Report:
     return Report.total([*reports, Report(peak_device_bytes=device.peak_bytes() if device else 0)])
 
 
-def _map(
-    job: Job,
-    source: Source,
-    choice: Choice,
-    from_batches: Callable[[Program, Batches], list[Any]],
-    in_python: Callable[[Chunk], Iterator[tuple[Any, int]]],
-    deliver: Callable[[Any], None],
-) -> Report:
-    """Delivers what the two ways of mapping make. ``from_batches`` runs in a lane, and may be
-    called again on smaller chunks, so a chunk is delivered only once all of it is done."""
+def _map(job: Job, source: Source, choice: Choice, sink: Sink) -> tuple[Sink, Report]:
     device = choice.device
+    report = Report(objection=choice.regret)
 
-    def compiled(chunk: Chunk, program: Program, buffers: list[Array]) -> tuple[list[Any], Report]:
-        assert device
-        objections(chunk)
-        with device.lane(job.id):
-            mapping = Mapping(job, program, device, chunk, buffers)
-            return from_batches(program, filter(len, mapping.pairs())), mapping.report
-
-    def objections(chunk: Chunk) -> None:
+    def object_to(chunk: Chunk) -> None:
         report.objection = report.objection or job.objection(chunk.record_type)
 
-    report = Report(objection=choice.regret)
+    def compiled(chunk: Chunk, program: Program, arrival: Arrival) -> Report:
+        nonlocal sink
+        assert device
+        object_to(chunk)
+        with device.lane(job.id):
+            mapping = Mapping(job, program, device, chunk, arrival)
+            sink = sink.after(program, filter(len, mapping.pairs()))
+            return mapping.report
+
     try:
         with closing(Intake(job, source, device).mapped(compiled)) as chunks:
             for chunk, done in chunks:
-                if done:
-                    made, chunk_report = done
-                    while made:
-                        deliver(made.pop(0))
-                else:
-                    objections(chunk)
-                    count = 0
-                    for item, records in in_python(chunk):
-                        count += records
-                        deliver(item)
-                    chunk_report = Report(records=count, replayed=count, engines={"python"})
-                report = Report.total([report, chunk_report])
+                if done is None:
+                    object_to(chunk)
+                    count = sum(sink.map_in_python(chunk))
+                    done = Report(records=count, replayed=count, engines={"python"})
+                report = Report.total([report, done])
     finally:
         source.verify()  # A changed file explains any other error.
-    return replace(report, engines=report.engines or {choice.name})
+    return sink, replace(report, engines=report.engines or {choice.name})

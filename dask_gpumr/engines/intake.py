@@ -5,17 +5,19 @@ from __future__ import annotations
 import itertools
 from collections import deque
 from collections.abc import Callable, Generator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 
-from dask_gpumr.engines.device import Array, Arrival, Device, Halted
+from dask_gpumr.engines.device import Arrival, Device, Halted
 from dask_gpumr.engines.job import Job, Program
-from dask_gpumr.engines.stopping import interruptible
+from dask_gpumr.engines.stopping import interruptible, stop
 from dask_gpumr.sources.base import Chunk, Source
+from dask_gpumr.sources.items import ItemSource
 
 _PYTHON_CHUNK_BYTES = 1 << 24
-_SETBACK = 4  # A chunk that fails is tried again in this many pieces.
-_GROWTH = 1.2  # Of the size of chunks, with each that succeeds.
+_SETBACK = 2  # A chunk that fails is tried again in this many pieces.
+_GROWTH = 1.1  # Of the size of chunks, with each that succeeds.
 _FEW_ARRIVING = 4
 _QUICK_BYTES = "quick bytes"  # In `Job.derived`: a size of chunk for a mapper that is slow.
 _ranks = itertools.count()
@@ -35,6 +37,8 @@ class Intake:
     def __init__(self, job: Job, source: Source, device: Device | None) -> None:
         self._job, self._device = job, device
         self._is_resident = source.gpu is not None
+        # A Bag's upstream steps run as its items are read.
+        self._reading = interruptible if isinstance(source, ItemSource) else nullcontext
         self._rank = next(_ranks)  # Older tasks go first, so that few are half done.
         self._most_bytes = float("inf")
         self._unread = source.chunks(self._size)
@@ -51,7 +55,7 @@ class Intake:
         return int(min(size, self._most_bytes, self._job.derived.get(_QUICK_BYTES, size)))
 
     def mapped(
-        self, compiled: Callable[[Chunk, Program, list[Array]], Done]
+        self, compiled: Callable[[Chunk, Program, Arrival], Done]
     ) -> Generator[tuple[Chunk, Done | None]]:
         """Each chunk with what ``compiled`` made of it, or with None if CPython must map it.
 
@@ -74,16 +78,18 @@ class Intake:
                 self._drop(self._staged.pop())
 
     def _tried(
-        self, staged: _Staged, compiled: Callable[[Chunk, Program, list[Array]], Done]
+        self, staged: _Staged, compiled: Callable[[Chunk, Program, Arrival], Done]
     ) -> Done | None:
         assert self._device
         assert staged.compiled
         program, arrival = staged.compiled
-        with self._device.attempt():
+        # Chunks are sized for the usual mapper, and this one may just need smaller ones.
+        with self._device.attempt(shrinks=staged.chunk.nbytes < self._device.sizes.chunk // 8):
             try:
-                return compiled(staged.chunk, program, arrival.wait())
+                arrival.wait()
+                return compiled(staged.chunk, program, arrival)
             except Halted:
-                self._job.derived[_QUICK_BYTES] = max(1, staged.chunk.nbytes // _SETBACK)
+                self._job.derived[_QUICK_BYTES] = max(1, staged.chunk.nbytes // _SETBACK**2)
                 return None
             except MemoryError:
                 self._unstage(keep=1)  # Before the device looks at what is free.
@@ -129,7 +135,8 @@ class Intake:
 
     def _next(self) -> Chunk | None:
         if not self._unstaged:
-            with interruptible():  # A Bag's upstream steps run as its items are read.
+            stop().check()
+            with self._reading():
                 self._unstaged.extend(itertools.islice(self._unread, 1))
         if not self._unstaged:
             return None

@@ -16,7 +16,7 @@ from dask_gpumr.compiler.types import INT
 from dask_gpumr.engines import arguments, replay
 from dask_gpumr.engines.buckets import Unreduced
 from dask_gpumr.engines.combiner import Combined, combine
-from dask_gpumr.engines.device import Array, Device
+from dask_gpumr.engines.device import Array, Arrival, Device
 from dask_gpumr.engines.job import Job, Program
 from dask_gpumr.engines.records import Records, Text
 from dask_gpumr.engines.reduction import as_objects
@@ -31,19 +31,21 @@ class Mapping:
     """A chunk whose buffers are on the device. The caller is in one of the device's lanes."""
 
     def __init__(
-        self, job: Job, program: Program, device: Device, chunk: Chunk, buffers: list[Array]
+        self, job: Job, program: Program, device: Device, chunk: Chunk, arrival: Arrival
     ) -> None:
         self._job, self._program, self._device, self._chunk = job, program, device, chunk
         self._layout = program.layout
         self._memory = device.memory
         self._tables = Tables(device)
-        self._buffers = buffers
+        self._arrival = arrival
         device.prepare(*self._layout.later_sources)
         self._arguments = arguments.on_device(job, device, program, program.mapper.arguments)
         self._by_words = self._layout.is_on_chip and program.mapper.is_word_wise
-        self._text = None
+        self._text: Text | None = None
         if isinstance(chunk, Lines):
-            self._text = Text(device, buffers[0], chunk.ends, self._by_words)
+            first = "combine.cuh" if self._layout.is_on_chip else "map.cuh"
+            device.prepare(program.source(Text.reader(self._by_words), first))
+            self._text = Text(device, arrival.wait()[0], chunk.ends, self._by_words)
             count = self._text.line_count
         else:
             assert isinstance(chunk, CountedChunk)
@@ -55,7 +57,7 @@ class Mapping:
         if self._text:
             return self._text.lines()
         assert isinstance(self._chunk, CountedChunk)
-        return Records(self._device, self._chunk.reader, self._chunk.count, self._buffers)
+        return Records(self._device, self._chunk.reader, self._chunk.count, self._arrival.wait())
 
     def pairs(self) -> Iterator[Unreduced | list[Pair]]:
         """All the pairs, in input order if the job needs it, in batches of bounded size."""
@@ -67,8 +69,13 @@ class Mapping:
         if combined is None:
             yield from self._in_two_passes()
             return
-        yield combined.rows
-        given_up, combined = combined.given_up, None
+        rows, given_up = [combined.rows], combined.given_up
+        del combined
+        if not len(given_up):  # The next chunk can arrive while this one is reduced.
+            self._text = None
+            vars(self).pop("_records", None)
+            self._arrival.close()
+        yield rows.pop()  # So that the caller can free them.
         for start in range(0, len(given_up), replay.BATCH):
             pairs, _ = self._replay(given_up[start : start + replay.BATCH])
             yield from self._in_any_order(pairs)

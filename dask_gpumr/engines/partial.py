@@ -6,6 +6,7 @@ each in the order of its keys' bins, so that the same range of bins can be taken
 
 from __future__ import annotations
 
+import copy
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -15,6 +16,8 @@ from typing import Any, TypeVar
 from dask_gpumr.columns.bins import BINS
 from dask_gpumr.columns.pairs import joined_lists
 from dask_gpumr.engines import replay
+from dask_gpumr.engines.buckets import Unreduced
+from dask_gpumr.engines.job import Layout
 from dask_gpumr.engines.report import Report
 from dask_gpumr.engines.run import Run, weight
 from dask_gpumr.engines.steps import Export, Steps
@@ -22,6 +25,7 @@ from dask_gpumr.reducers import List
 
 _MOST_REPEATS = 3  # Runs that are this many times larger than their merge would be are merged.
 _PROBED_BINS = 64  # One in so many is merged, to learn that.
+_CONTINUED = 0.6  # Of a piece. A larger run would outgrow it with most further rows.
 _FILL = 0.9  # Of a piece, by a range of bins of the usual weight.
 
 Made = TypeVar("Made")
@@ -161,6 +165,19 @@ class Merger:
                     self._seal()
             self._open.append(run)
         return self
+
+    def with_last(self, layout: Layout, rows: Unreduced) -> Unreduced:
+        """``rows``, perhaps with the last run, which is then taken out. Their run must be added."""
+        has_room = self._open and self._open[-1].weight() <= _CONTINUED * self._pieces.size
+        if has_room and (both := self._steps.joined(self._open[-1], layout, rows)):
+            self._open.pop()
+            return both
+        return rows
+
+    def copy(self) -> Merger:
+        other = copy.copy(self)
+        other._sealed, other._open = list(self._sealed), list(self._open)
+        return other
 
     def tidy(self) -> None:
         """Merge, if the runs have come to outweigh what was merged before."""

@@ -38,14 +38,20 @@ class Text:
         device.scan(self._offsets)
         self._piece_count, self.line_count = divmod(device.read(self._offsets, spans), 2**32)
 
+    @staticmethod
+    def reader(are_pieces: bool) -> str:
+        return "PieceReader" if are_pieces else "LineReader"
+
     def lines(self) -> Records:
-        return self._parts("LineReader", self.line_count, are_pieces=False)
+        return self._parts(self.line_count, are_pieces=False)
 
     def pieces(self) -> Records:
-        return self._parts("PieceReader", self._piece_count, are_pieces=True)
+        return self._parts(self._piece_count, are_pieces=True)
 
-    def _parts(self, reader: str, count: int, are_pieces: bool) -> Records:
+    def _parts(self, count: int, are_pieces: bool) -> Records:
         bounds = self._device.memory.empty(count + 1)
         kernels = self._device.module(_KERNELS)
         kernels.each("bound_parts", *self._where, int(are_pieces), self._offsets, bounds)
-        return Records(self._device, reader, count, [self._text, bounds], are_text=True)
+        return Records(
+            self._device, self.reader(are_pieces), count, [self._text, bounds], are_text=True
+        )

@@ -17,7 +17,7 @@ from dask_gpumr.columns.keys import holds_nan, plain_key
 from dask_gpumr.columns.table import Table
 from dask_gpumr.compiler.types import Type
 from dask_gpumr.engines import replay
-from dask_gpumr.engines.device import Device
+from dask_gpumr.engines.device import Device, Use
 from dask_gpumr.engines.replay import Pair, States
 from dask_gpumr.engines.tables import LEAST_ROW_BYTES, Tables
 
@@ -31,7 +31,7 @@ class Columns:
     def __init__(self, types: tuple[Type, Type], table: Table, device: Device | None) -> None:
         self.types = types  # Of the mapper's keys and values.
         self.count, self.nbytes = len(table), table.nbytes
-        self.is_spent = False
+        self.use = Use.SOON
         self._place = table, device
 
     @property
@@ -122,8 +122,9 @@ class Run:
         """Counted against its device's budget, which may move it to the host."""
         for run in instead_of:
             if run.columns and run.columns is not self.columns:
-                run.columns.is_spent = True
+                run.columns.use = Use.SPENT
         if self.columns and (device := self.columns.device):
+            self.columns.use = Use.LATE if self.bins else Use.SOON
             device.keep(self.columns)
         return self
 

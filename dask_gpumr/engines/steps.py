@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -14,7 +15,7 @@ import pyarrow as pa
 from dask_gpumr.columns.table import Table
 from dask_gpumr.engines import replay
 from dask_gpumr.engines.buckets import Unreduced
-from dask_gpumr.engines.device import Device
+from dask_gpumr.engines.device import Device, Use
 from dask_gpumr.engines.job import Job, Layout
 from dask_gpumr.engines.reduction import Reduction, as_objects
 from dask_gpumr.engines.replay import Groups, States
@@ -48,6 +49,27 @@ class Steps:
         if self.reducer.collects:
             return self._run(layout, rows.pairs).kept()
         return Run(states=self._started_in_python(layout, rows.pairs))
+
+    def joined(self, run: Run, layout: Layout, rows: Unreduced) -> Unreduced | None:
+        """``rows`` with those of ``run``, if one reduce of both is cheaper than a later merge."""
+        columns = run.columns
+        if not (layout.is_on_chip and columns and columns.types == (layout.key, layout.value)):
+            return None
+        later = [table for table in rows.by_kind() if table]
+        if (
+            run.states
+            or rows.are_distinct
+            or columns.nbytes > 2 * sum(t.rows.nbytes for t in later)
+        ):
+            return None
+        tables = self._reduction(layout).tables
+        earlier, is_on_host = columns.place(self.device)
+        first = rows.states or replace(tables.empty(layout.reduced, 0), heap=later[0].heap)
+        # With their heap first, the pairs' strings stay where they are.
+        states = tables.concat([first, earlier], [False, is_on_host])
+        columns.use = Use.SPENT
+        pairs = replace(rows.pairs, heap=states.heap) if rows.pairs else None
+        return replace(rows, pairs=pairs, states=states)
 
     def merge(self, runs: Sequence[Run]) -> Run:
         """Of consecutive stretches of the input, in their order."""

@@ -7,11 +7,14 @@ never end, is interrupted.
 from __future__ import annotations
 
 import ctypes
+import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 
 
 class Stopped(BaseException):
@@ -69,6 +72,15 @@ def forget_locals(error: BaseException) -> None:
 @contextmanager
 def interruptible() -> Iterator[None]:
     """For code that holds no lock and no turn of its own: Stopped may be raised anywhere in it."""
-    thread, error = ctypes.c_ulong(threading.get_ident()), ctypes.py_object(Stopped)
-    with stop().answered_by(lambda: ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, error)):
+    with stop().answered_by(partial(_interrupt, threading.get_ident())):
         yield
+
+
+def _interrupt(thread: int) -> None:
+    # A thread that is being started has its parent's identity. It would take the exception, and
+    # its parent would wait for it forever.
+    while (frame := sys._current_frames().get(thread)) and any(
+        outer.f_code is threading.Thread.start.__code__ for outer, _ in traceback.walk_stack(frame)
+    ):
+        time.sleep(0.001)
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Stopped))

@@ -36,7 +36,7 @@ class Layers:
         self._token = token
         self._uses: Counter[str] = Counter()
 
-    def add(self, label: str, tasks: Sequence[Task]) -> list[Key]:
+    def add(self, label: str, tasks: Sequence[object]) -> list[Key]:
         name = f"{label}-{self._uses[label]}-{self._token}"
         self._uses[label] += 1
         keys = [(name, index) for index in range(len(tasks))]

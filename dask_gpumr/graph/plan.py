@@ -6,17 +6,25 @@ from dask.highlevelgraph import HighLevelGraph
 
 from dask_gpumr.columns.bins import BINS
 from dask_gpumr.engines.job import Job
-from dask_gpumr.graph import ordering, tasks
+from dask_gpumr.graph import ordering, sizing, tasks
 from dask_gpumr.graph.inputs import Input
 from dask_gpumr.graph.layers import Key, Layers, Task
+from dask_gpumr.graph.surroundings import Capacity
 
 
-def plan(job: Job, source: Input, sort: bool, count: int) -> tuple[HighLevelGraph, str, int]:
+def plan(
+    job: Job, source: Input, capacity: Capacity, sort: bool, split_out: int | None
+) -> tuple[HighLevelGraph, str, int]:
     """The graph, and the name and number of the result's partitions."""
+    size = len(source.sources)
+    count = split_out or (sizing.partitions(capacity, source.nbytes, size) if job.reducer else size)
     layers = Layers(job.id)
-    job_key = f"job-{job.id}"
-    layers.tasks[job_key] = job
-    maps = [(tasks.map_source, job_key, each) for each in source.sources]
+    copies = layers.add("job", [job] * sizing.job_copies(capacity, size))
+    job_key = copies[0]
+    maps = [
+        (tasks.map_source, copies[at * len(copies) // size], each)
+        for at, each in enumerate(source.sources)
+    ]
     keys = layers.add(f"map-{job.mapper.name}", maps)
     if job.reducer is not None:
         keys = _reduced(layers, job, job_key, keys, count)
@@ -29,7 +37,7 @@ def plan(job: Job, source: Input, sort: bool, count: int) -> tuple[HighLevelGrap
     return HighLevelGraph.from_collections(name, layers.tasks, source.collections), name, count
 
 
-def _reduced(layers: Layers, job: Job, job_key: str, keys: list[Key], count: int) -> list[Key]:
+def _reduced(layers: Layers, job: Job, job_key: Key, keys: list[Key], count: int) -> list[Key]:
     """Merges come first as far as they leave a task for each partition: they need no exchange."""
     assert job.reducer
     label = f"merge-{job.reducer.name}"

@@ -33,7 +33,7 @@ def map_share(
     if has_streams or not (job.engine == "cuda" or (job.engine == "auto" and has_gpu())):
         return share(size, threads, usual)
     # One task keeps a GPU busy. What costs is a task's result that has to leave the GPU.
-    if capacity.is_cluster:
+    if capacity.workers:
         return max(usual, share(size, threads, most))
     is_tight = job.memory_limit is not None and job.memory_limit < _SMALL_LIMIT
     return share(size, 1, min(most, 4 * usual if is_tight else usual))
@@ -43,3 +43,8 @@ def partitions(capacity: Capacity, size: int, maps: int) -> int:
     """The default ``split_out``."""
     wanted = -(-size * _HEADROOM // capacity.thread_bytes)
     return max(1, min(wanted, maps, _MOST_PARTITIONS))
+
+
+def job_copies(capacity: Capacity, maps: int) -> int:
+    """Dask spreads tasks that share an input only if they are over twice as many as its threads."""
+    return max(1, min(capacity.workers, maps)) if maps <= 2 * capacity.threads else 1

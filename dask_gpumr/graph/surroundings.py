@@ -30,13 +30,14 @@ class Capacity(NamedTuple):
 
     threads: int
     thread_bytes: int  # Of host memory that a task may count on.
-    is_cluster: bool
+    workers: int  # Or 0 without a Client.
 
 
 def capacity() -> Capacity:
     host_bytes = psutil.virtual_memory().total // 4  # Few of a process's tasks are large at once.
     if not (current := client()):
-        return Capacity(CPU_COUNT, host_bytes, is_cluster=False)
+        return Capacity(CPU_COUNT, host_bytes, workers=0)
     cluster = current.scheduler_info(n_workers=0)
     threads = cluster.get("total_threads") or CPU_COUNT
-    return Capacity(threads, cluster.get("total_memory", 0) // threads or host_bytes, True)
+    thread_bytes = cluster.get("total_memory", 0) // threads or host_bytes
+    return Capacity(threads, thread_bytes, cluster.get("n_workers") or 1)

@@ -7,7 +7,6 @@ import math
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -108,16 +107,17 @@ class CpuDevice(Device):
         return ordered, order
 
 
-@dataclass
 class _HostArrival(Arrival):
-    buffers: Sequence[Any]
+    def __init__(self, buffers: Sequence[Any]) -> None:
+        self._buffers = buffers
 
     def wait(self) -> list[Array]:
         stop().check()
-        return [*map(_on_host, self.buffers)]
+        self._buffers = [*map(_on_host, self._buffers)]
+        return self._buffers
 
     def close(self) -> None:
-        pass
+        self._buffers = ()
 
 
 def _on_host(buffer: Any) -> Array:

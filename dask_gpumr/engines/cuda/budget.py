@@ -7,17 +7,18 @@ import itertools
 import threading
 import time
 import weakref
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 
 from dask_gpumr.engines.cuda.gpu import Gpu
-from dask_gpumr.engines.device import Array, Movable, NoRoom, Sizes
+from dask_gpumr.engines.device import Array, Movable, NoRoom, Sizes, Use
 from dask_gpumr.engines.stopping import stop
 
 _SHARE_OF_FREE = 0.8
 _MOST_LANES = 4  # Enough to keep the GPU busy while some tasks are in Python.
 _LANE_BYTES = 1 << 32  # With less, larger steps gain more than a further lane does.
-_CHUNKS_IN_LANE, _TABLES_IN_LANE, _MERGES_IN_LANE = 16, 5, 7
-_ARRIVING, _KEPT = 0.2, 0.2  # Shares of the room. The rest is for the lanes.
+_CHUNKS_IN_LANE, _TABLES_IN_LANE, _MERGES_IN_LANE = 12, 5, 7
+_ARRIVING, _KEPT = 0.17, 0.2  # Shares of the room. The rest is for the lanes.
 _LEAST_ROOM = 1 << 20
 _LARGEST_SLAB = 1 << 33
 _RECOVERY_SECONDS = 2  # After a shortage, the room doubles this often.
@@ -51,7 +52,9 @@ class Budget:
         self._kept: weakref.WeakValueDictionary[int, Movable] = weakref.WeakValueDictionary()
         self._numbers = itertools.count()
         self._slab: Array | None = None
-        gpu.make_room = self._move_oldest
+        self._mover = ThreadPoolExecutor(2, "gpumr-mover")  # So that the lanes need not wait.
+        self._moves: set[Future[None]] = set()
+        gpu.make_room = self._make_room
 
     @property
     def limit(self) -> int:
@@ -84,7 +87,7 @@ class Budget:
     def prime(self) -> None:
         """Take the lanes' share of a small limit as one block, whose free parts can join again."""
         if self._slab is None and self._asked and self.sizes.room == self._asked <= _LARGEST_SLAB:
-            size = int(self._asked * (1 - _ARRIVING * 9 / 8))
+            size = int(self._asked * (1 - _ARRIVING * 17 / 16))
             self._slab = self._gpu.empty(0)
             with suppress(NoRoom):
                 self._slab = self._gpu.reserve(size)
@@ -93,31 +96,45 @@ class Budget:
         """If too much is kept, the oldest tables move to the host."""
         with self._lock:
             self._kept[next(self._numbers)] = table
-        while self._move_oldest(beyond=_KEPT * self.sizes.room):
+        while self._move_one(beyond=_KEPT * self.sizes.room):
             pass
 
-    def _move_oldest(self, beyond: float = 0) -> bool:
+    def _make_room(self) -> bool:
+        """Waits for a move to the host, if there is one to make."""
+        if not (self._moves or self._move_one()):
+            return False
+        done, _ = wait(self._moves.copy(), return_when=FIRST_COMPLETED)
         with self._lock:
-            kept = [item for item in self._kept.items() if not (beyond and item[1].is_spent)]
-            if sum(table.device_bytes for _, table in kept) <= beyond:
-                return False
-            del self._kept[kept[0][0]]
-        kept[0][1].move_to_host()
+            self._moves -= done
         return True
 
-    def shrink(self, tried: Sizes, problem: NoRoom) -> None:
+    def _move_one(self, beyond: float = 0) -> bool:
+        """Unless room is needed right now, the tables that are being worked on stay."""
+        with self._lock:
+            kept = sorted(self._kept.items(), key=lambda item: item[1].use)
+            kept = [item for item in kept if not (beyond and item[1].use is Use.SPENT)]
+            if sum(table.device_bytes for _, table in kept) <= beyond:
+                return False
+            if beyond and len(kept) <= 2 and kept[0][1].use is Use.SOON:
+                return False
+            del self._kept[kept[0][0]]
+            self._moves = {move for move in self._moves if not move.done()}
+            self._moves.add(self._mover.submit(kept[0][1].move_to_host))
+        return True
+
+    def shrink(self, tried: Sizes, problem: NoRoom, factor: int) -> None:
         """After a step with the ``tried`` sizes found no room. Raises if none can be smaller."""
         limit = self.limit
         least, end = self._least_room(limit), time.monotonic() + _PATIENCE_SECONDS
         while (found := self._within_reach()) < least and time.monotonic() < end:
             stop().check()
             time.sleep(_PATIENCE_SECONDS / 150)
-        if found < least or tried.room <= least:
+        if found < least or (factor > 1 and tried.room <= least):
             raise MemoryError(
                 f"the GPU has no room for the job's smallest step: {problem}. The limit, "
                 f"gpumr.memory-limit, is {limit:,} bytes, and {self._gpu.free_bytes():,} are free."
             ) from None
-        room = min(self.sizes.room, found, max(least, tried.room // 2))
+        room = min(self.sizes.room, found, max(least, tried.room // factor))
         self._shortage = room, time.monotonic()
 
     def release(self) -> None:

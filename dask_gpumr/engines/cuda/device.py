@@ -45,7 +45,8 @@ class CudaDevice(Device):
             page_rows=2 * limits.largest_block,
             digit_bits=self._hash_sorter.digit_bits,
         )
-        self._scanner = Scanner(shared.gpu, cache_dir)
+        self._scanner = Scanner(shared.gpu, self.module)
+        self.prepare(self._scanner.source)
         self.sorter = Sorter(shared.gpu, cache_dir)
 
     @property
@@ -60,7 +61,7 @@ class CudaDevice(Device):
         return self._shared.lane(job)
 
     @contextmanager
-    def attempt(self) -> Iterator[None]:
+    def attempt(self, shrinks: bool = True) -> Iterator[None]:
         tried = self.sizes
         try:
             yield
@@ -68,7 +69,7 @@ class CudaDevice(Device):
             if self._shared.is_in_lane:  # The step that took the lane has more to give up.
                 raise
             forget_locals(problem)
-            self._shared.budget.shrink(tried, problem)
+            self._shared.budget.shrink(tried, problem, 2 if shrinks else 1)
 
     @contextmanager
     def watching(self, count: int) -> Iterator[Array | None]:
@@ -100,7 +101,7 @@ class CudaDevice(Device):
         return host
 
     def _is_large(self, array: Array) -> bool:
-        return bool(array.nbytes > self._shared.feeder.smallest)
+        return bool(array.nbytes > self._shared.feeder.smallest // 2)
 
     def keep(self, table: Movable) -> None:
         self._shared.budget.keep(table)

@@ -132,8 +132,9 @@ class Feeder:
         return self._start(move, len(target), is_urgent=True)
 
     def _start(self, move: Move, size: int, is_urgent: bool) -> Transfer:
-        """An urgent transfer holds up a lane, so it goes before input that is read ahead."""
-        step = min(self._largest, max(-(-size // self._most_threads), self.smallest))
+        """An urgent transfer holds up a lane, so it has more threads, and goes first."""
+        least = self.smallest // (_PIECE_RANGE if is_urgent else 1)
+        step = min(self._largest, max(-(-size // self._most_threads), least))
         starts = range(0, size, step)
         for _ in starts:
             if next(self._threads_started) < self._most_threads:
