@@ -181,7 +181,7 @@ class Device(ABC):
         """All use of `memory` happens inside. On leaving, the work is done.
 
         Lanes nest. Only so many threads are in one at a time, apart from those that name no job,
-        which must not allocate.
+        which only take tables to the host.
         """
         return nullcontext()
 

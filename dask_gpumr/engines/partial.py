@@ -9,18 +9,21 @@ from __future__ import annotations
 import copy
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from dask_gpumr.columns.bins import BINS
 from dask_gpumr.columns.pairs import joined_lists
+from dask_gpumr.columns.table import Table
 from dask_gpumr.engines import replay
 from dask_gpumr.engines.buckets import Unreduced
 from dask_gpumr.engines.job import Layout
 from dask_gpumr.engines.report import Report
 from dask_gpumr.engines.run import Run, weight
-from dask_gpumr.engines.steps import Export, Steps
+from dask_gpumr.engines.steps import Export, Finished, Steps
+from dask_gpumr.engines.tables import Tables
 from dask_gpumr.reducers import List
 
 _MOST_REPEATS = 3  # Runs that are this many times larger than their merge would be are merged.
@@ -105,35 +108,53 @@ class Pieces:
 
     def finish(self, runs: Sequence[Run], export: Export) -> Iterator[Any]:
         """The result in pieces: what ``export`` makes, Arrow arrays, and lists of pairs."""
-        steps, reducer = self.steps, self.steps.reducer
-        for pieces, states in self._finished(runs, lambda run: steps.finish(run, export)):
-            yield from pieces
-            yield replay.finish(reducer, states)  # Outside all attempts, so only once.
+        steps = self.steps
 
-    def _finished(
-        self, runs: Sequence[Run], step: Callable[[Run], tuple[list[Any], replay.States]]
-    ) -> Iterable[tuple[list[Any], replay.States]]:
         def is_small() -> bool:
             is_resident = len(runs) == 1 and runs[0].columns and runs[0].columns.device
             return bool(is_resident) or weight(runs) <= self.size
 
-        if not (is_small() or self.steps.reducer.collects or any(run.bins for run in runs)):
-            runs = Merger(self.steps).add(*runs).runs()  # They may all have the same keys.
-        while is_small():
+        if not (is_small() or steps.reducer.collects or any(run.bins for run in runs)):
+            runs = Merger(steps).add(*runs).runs()  # They may all have the same keys.
+        finished: Iterable[Finished] = ()
+        while is_small() and not finished:
             with self.attempt():
-                return [step(self.steps.merge(runs))]
-        return self.by_ranges(self.binned(runs), step, lambda parts: self._crowded(parts, step))
+                finished = [steps.finish(steps.merge(runs), export)]
+        if not finished:
+            ranges = self.by_ranges(self.binned(runs), self._on_device, self._crowded)
+            finished = self._exported(ranges, export)
+        for pieces, states in finished:
+            yield from pieces
+            yield replay.finish(steps.reducer, states)  # Outside all attempts, so only once.
 
-    def _crowded(
-        self, runs: list[Run], step: Callable[[Run], tuple[list[Any], replay.States]]
-    ) -> tuple[list[Any], replay.States]:
+    def _on_device(self, run: Run) -> Finished:
+        return self.steps.finish(run, lambda _, table: table)
+
+    def _exported(self, ranges: Iterable[Finished], export: Export) -> Iterator[Finished]:
+        """Each range goes to the host while the next comes from it."""
+
+        def exported(pieces: list[Any], states: replay.States) -> Finished:
+            while (device := self._device) and any(isinstance(p, Table) for p in pieces):
+                with device.attempt(), device.lane(None):
+                    return [export(Tables(device), table) for table in pieces], states
+            return pieces, states
+
+        with ThreadPoolExecutor(1, "gpumr-export") as thread:
+            last: list[Future[Finished]] = []
+            for finished in ranges:
+                yield from (future.result() for future in last)
+                last = [thread.submit(exported, *finished)]
+                del finished
+            yield from (future.result() for future in last)
+
+    def _crowded(self, runs: list[Run]) -> Finished:
         """One bin, which usually means one key with very many values. The host puts it together."""
         steps = self.steps
         if not steps.reducer.collects:
             runs = Merger(steps).add(*runs).runs()
             while weight(runs) <= self.size:
                 with self.attempt():
-                    return step(steps.merge(runs))
+                    return self._on_device(steps.merge(runs))
         types = {None if run.states or not run.columns else run.columns.types for run in runs}
         if type(steps.reducer) is List and len(types) == 1 and None not in types:
             lists = (self._by_cuts(run, lambda cut: steps.lists(cut.columns)) for run in runs)  # type: ignore[arg-type]

@@ -26,6 +26,8 @@ from dask_gpumr.reducers import List
 _SAMPLED_PAIRS = 128
 #: Makes a piece of a result from a table of (key, result) in column order.
 Export = Callable[[Tables, Table], Any]
+#: The pieces that a device finished, and the states that are left for Python to.
+Finished = tuple[list[Any], States]
 
 
 class Steps:
@@ -111,8 +113,7 @@ class Steps:
             table, bins = Tables(self.device).by_bin(self._resident(run.columns), layout.key)
         return self._run(layout, table, run.states).with_bins(bins).kept(instead_of=[run])
 
-    def finish(self, run: Run, export: Export) -> tuple[list[Any], States]:
-        """The pieces that the device finished, and the states that are left for Python to."""
+    def finish(self, run: Run, export: Export) -> Finished:
         if not run.columns:
             return [], run.states
         with self.lane():

@@ -64,6 +64,8 @@ class Tables:
         first = self._memory.address(table.rows.T if step > 1 else table.rows)
 
         def words(at: int) -> NDArray[np.uint64]:
+            if width == 1:
+                return self._device.receive(table.rows.T[at])
             column = self._memory.empty(count)
             self._kernels.each("gather_rows", count, 1, first + 8 * at * step, width, None, column)
             return self._device.receive(column)
