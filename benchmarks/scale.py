@@ -106,7 +106,7 @@ def large(files: Callable[[str], Text], options: argparse.Namespace) -> Iterator
 
 def spill(files: Callable[[str], Text], options: argparse.Namespace) -> Iterator[Row]:
     """Each key comes twice, far apart. Its state has 24 bytes."""
-    count = options.size // 32
+    count = options.size // 16
     numbers = np.tile(np.arange(options.seed, options.seed + count), 2)
     arrays = (numbers.view(np.uint64) * _ODD).view(np.int64), numbers
     job = partial(mr.map_reduce, arrays, same, strict=True)

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from dask_gpumr.columns.table import Table, cells
 from dask_gpumr.engines.buckets import Buckets, Unreduced, table_bytes, table_rows
-from dask_gpumr.engines.device import Array, Device, Module
+from dask_gpumr.engines.device import Array, Device, Module, Overrun
 from dask_gpumr.engines.job import Layout
 from dask_gpumr.engines.records import Records
 
 _SLAB_BYTES = 128  # As in HeapSlabs.
+_MOST_OVERRUN = 8  # Up to here, smaller chunks are quicker than two passes.
 _SMALL_BLOCK = 4  # A small launch has blocks this many times smaller, to reach more of the GPU.
 
 
@@ -32,7 +33,7 @@ def combine(
     arguments: Array | None,
     watch: Callable[[int], AbstractContextManager[Array | None]],
 ) -> Combined | None:
-    """None if the chunk needs two passes: its output is too large, or holds part of a record.
+    """None if the chunk needs two passes: its output is far too large, or holds part of a record.
 
     If a guess of the output's size was too low, the launch has measured it for a second try.
     """
@@ -62,7 +63,9 @@ def combine(
     pages = min(pages, (budget - heap_size) // page_bytes)
 
     for _ in range(2):
-        if pages * page_bytes + heap_size > budget:
+        if (times := (pages * page_bytes + heap_size) / budget) > 1:
+            if times < _MOST_OVERRUN and count > shape.count * shape.threads:
+                raise Overrun(times)
             return None
         pairs = memory.empty((pages * shape.page_rows, pair_width))
         spares = memory.empty(blocks * shape.page_rows * pair_width)

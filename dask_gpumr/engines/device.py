@@ -25,8 +25,11 @@ class NoRoom(MemoryError):
     """An allocation passes the limit, or what the device has free. A smaller step may succeed."""
 
 
-class Halted(Exception):
-    """A launch took too long, and its output is void. One on fewer records may succeed."""
+class Overrun(Exception):
+    """A chunk took too long to map, or gave too much. The job's chunks should be smaller."""
+
+    def __init__(self, times: float) -> None:
+        self.times = times
 
 
 class Module(Protocol):
@@ -102,7 +105,8 @@ class Sizes:
     room: int  # What all steps together are meant to fit.
     waste: float = 8  # A table is copied out of an array this many times its size.
     lanes: int = 1  # Steps at once.
-    arriving: int = 0  # Chunks that may be on the device or on their way, if that is limited.
+    arriving: int = 0  # Chunks that may be on the device, if that is limited.
+    ahead: int = 2  # Chunks that a task asks for, with the one that it maps.
 
 
 class Arrival(Protocol):
@@ -197,7 +201,7 @@ class Device(ABC):
     def watching(self, count: int) -> AbstractContextManager[Array | None]:
         """The ``Halt`` of ``cuda/kernels/mapper.cuh``, for a launch on ``count`` records.
 
-        Raises Halted or Stopped if the launch did not run to its end.
+        Raises Overrun or Stopped if the launch did not run to its end.
         """
 
     @abstractmethod

@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 
-from dask_gpumr.engines.device import Arrival, Device, Halted
+from dask_gpumr.engines.device import Arrival, Device, Overrun
 from dask_gpumr.engines.job import Job, Program
 from dask_gpumr.engines.stopping import interruptible, stop
 from dask_gpumr.sources.base import Chunk, Source
@@ -18,8 +18,7 @@ from dask_gpumr.sources.items import ItemSource
 _PYTHON_CHUNK_BYTES = 1 << 24
 _SETBACK = 2  # A chunk that fails is tried again in this many pieces.
 _GROWTH = 1.1  # Of the size of chunks, with each that succeeds.
-_FEW_ARRIVING = 4
-_QUICK_BYTES = "quick bytes"  # In `Job.derived`: a size of chunk for a mapper that is slow.
+_SUITABLE_BYTES = "suitable bytes"  # In `Job.derived`: the size of chunks after an Overrun.
 _ranks = itertools.count()
 
 Done = TypeVar("Done")
@@ -52,7 +51,7 @@ class Intake:
         sizes = self._device.sizes
         # What is on the GPU needs no room to arrive in.
         size = sizes.table * 3 / 4 if self._is_resident else sizes.chunk
-        return int(min(size, self._most_bytes, self._job.derived.get(_QUICK_BYTES, size)))
+        return int(min(size, self._most_bytes, self._job.derived.get(_SUITABLE_BYTES, size)))
 
     def mapped(
         self, compiled: Callable[[Chunk, Program, Arrival], Done]
@@ -88,8 +87,8 @@ class Intake:
             try:
                 arrival.wait()
                 return compiled(staged.chunk, program, arrival)
-            except Halted:
-                self._job.derived[_QUICK_BYTES] = max(1, staged.chunk.nbytes // _SETBACK**2)
+            except Overrun as overrun:
+                self._job.derived[_SUITABLE_BYTES] = max(1, staged.chunk.nbytes // overrun.times)
                 return None
             except MemoryError:
                 self._unstage(keep=1)  # Before the device looks at what is free.
@@ -122,9 +121,7 @@ class Intake:
 
     def _stage(self) -> None:
         device = self._device
-        # Where few chunks may arrive at once, one task asks for all their places and the next.
-        arriving = device.sizes.arriving if device else 0
-        depth = arriving + 1 if 1 < arriving <= _FEW_ARRIVING else 2
+        depth = device.sizes.ahead if device else 2
         while len(self._staged) < depth and (chunk := self._next()):
             program = self._job.program(chunk.record_type) if device else None
             if device and isinstance(program, Program):

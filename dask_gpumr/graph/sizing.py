@@ -36,7 +36,7 @@ def map_share(
     if capacity.workers:
         return max(usual, share(size, threads, most))
     is_tight = job.memory_limit is not None and job.memory_limit < _SMALL_LIMIT
-    return share(size, 1, min(most, 4 * usual if is_tight else usual))
+    return share(size, 1, min(most, 16 * usual if is_tight else usual))
 
 
 def partitions(capacity: Capacity, size: int, maps: int) -> int:

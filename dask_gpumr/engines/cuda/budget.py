@@ -17,8 +17,9 @@ from dask_gpumr.engines.stopping import stop
 _SHARE_OF_FREE = 0.8
 _MOST_LANES = 4  # Enough to keep the GPU busy while some tasks are in Python.
 _LANE_BYTES = 1 << 32  # With less, larger steps gain more than a further lane does.
-_CHUNKS_IN_LANE, _TABLES_IN_LANE, _MERGES_IN_LANE = 12, 5, 7
-_ARRIVING, _KEPT = 0.17, 0.2  # Shares of the room. The rest is for the lanes.
+_CHUNKS_IN_LANE, _TABLES_IN_LANE, _MERGES_IN_LANE = 10, 5, 7
+_ARRIVING, _KEPT = 0.2, 0.2  # Shares of the room. The rest is for the lanes.
+_FEW_CHUNKS = 6
 _LEAST_ROOM = 1 << 20
 _LARGEST_SLAB = 1 << 33
 _RECOVERY_SECONDS = 2  # After a shortage, the room doubles this often.
@@ -26,10 +27,13 @@ _PATIENCE_SECONDS = 15  # For a GPU that is full. Other workers give up their ca
 
 
 @functools.lru_cache(64)
-def _sizes(room: int, gpu_bytes: int) -> Sizes:
+def _sizes(room: int, gpu_bytes: int, full_load: int) -> Sizes:
     lanes = max(1, min(_MOST_LANES, room // _LANE_BYTES))
     lane, largest = room // lanes, min(1 << 32, gpu_bytes >> 4)
     chunk = min(largest >> 4, lane // _CHUNKS_IN_LANE)
+    arriving = round(_ARRIVING * room / chunk)
+    # Where few chunks fit, one task keeps the feeder busy alone, so that few states are held.
+    ahead = 2 if arriving > _FEW_CHUNKS else arriving + 1 + min(_FEW_CHUNKS, full_load // chunk)
     return Sizes(
         chunk=chunk,
         table=min(largest, lane // _TABLES_IN_LANE),
@@ -37,15 +41,17 @@ def _sizes(room: int, gpu_bytes: int) -> Sizes:
         room=room,
         waste=8 if lanes > 1 else 1.25,  # With room to spare, the copy would show in the time.
         lanes=lanes,
-        arriving=int(_ARRIVING * room / chunk),
+        arriving=arriving,
+        ahead=ahead,
     )
 
 
 class Budget:
     """The limit is enforced by the Gpu. Sizes are chosen so that it is seldom reached."""
 
-    def __init__(self, gpu: Gpu, limit: int | None) -> None:
-        self._gpu, self._asked = gpu, limit
+    def __init__(self, gpu: Gpu, limit: int | None, full_load: int) -> None:
+        """``full_load`` is the bytes that the feeder reads at once at its best."""
+        self._gpu, self._asked, self._full_load = gpu, limit, full_load
         self._limit: int | None = None  # Measured at the next use.
         self._shortage: tuple[int, float] | None = None  # The room since then, and its time.
         self._lock = threading.Lock()
@@ -66,7 +72,7 @@ class Budget:
         if shortage := self._shortage:
             doublings = int((time.monotonic() - shortage[1]) / _RECOVERY_SECONDS)
             room = min(room, shortage[0] << min(doublings, 64))
-        return _sizes(room, self._gpu.limits.memory_bytes)
+        return _sizes(room, self._gpu.limits.memory_bytes, self._full_load)
 
     def _measured_limit(self) -> int:
         """On a GPU that is nearly full, steps start small, and grow if it empties."""

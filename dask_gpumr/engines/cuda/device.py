@@ -17,7 +17,16 @@ from dask_gpumr.engines.cuda.hash_sort import HashSorter
 from dask_gpumr.engines.cuda.scan import Scanner
 from dask_gpumr.engines.cuda.shared import GpuArrival, SharedGpu
 from dask_gpumr.engines.cuda.sort import Sorter
-from dask_gpumr.engines.device import Array, Arrival, Blocks, Device, Halted, Movable, NoRoom, Sizes
+from dask_gpumr.engines.device import (
+    Array,
+    Arrival,
+    Blocks,
+    Device,
+    Movable,
+    NoRoom,
+    Overrun,
+    Sizes,
+)
 from dask_gpumr.engines.stopping import forget_locals, stop
 
 _LONGEST_LAUNCH_SECONDS = 0.2  # So that Ctrl-C finds all lanes done within a second.
@@ -80,7 +89,7 @@ class CudaDevice(Device):
         halt = self.gpu.upload(np.array([0, 0, _LONGEST_LAUNCH_SECONDS * 1e9], np.uint64))
         yield halt
         if self.read(halt):
-            raise Halted
+            raise Overrun(4)
 
     def fetch(self, buffers: Sequence[Any], job: str, rank: int) -> Arrival:
         return GpuArrival(self._shared, buffers, job, rank)
@@ -88,7 +97,8 @@ class CudaDevice(Device):
     def send(self, target: Array, arrays: Sequence[NDArray[Any]]) -> None:
         if self._is_large(target):
             self._shared.stream.synchronize()
-            self._shared.feeder.send(HostBytes(arrays), as_bytes(target), is_urgent=True).wait()
+            feeder = self._shared.feeder
+            feeder.aim(feeder.read(HostBytes(arrays), is_urgent=True), as_bytes(target)).wait()
         else:
             self.gpu.send(target, np.concatenate(arrays))
 

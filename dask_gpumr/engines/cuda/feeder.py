@@ -1,8 +1,8 @@
 """Moves bytes between the host and a GPU as fast as the host can read or write them.
 
-One thread cannot fill the link, so many move pieces through pinned buffers. Each has two, and fills
-one while the other is being copied. Every call that releases the GIL costs all threads a turn at
-it, so pieces are large, and a thread makes as few such calls as it can.
+One thread cannot fill the link, so many move pieces through pinned buffers, and fill the next while
+the last is being copied. Every call that releases the GIL costs all threads a turn at it, so pieces
+are large, and a thread makes as few such calls as it can.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,8 +31,17 @@ _MOST_THREADS = 16
 _SPARE_CORES = 2  # With none, a thread that holds the GIL waits for a core, and all wait for it.
 _POLL_SECONDS = 0.1
 
-#: Moves the bytes at a slice through a pinned buffer of their size.
-Move = Callable[[slice, NDArray[np.uint8], Stream], None]
+#: Fills or empties a pinned buffer that has the size of a slice of the bytes.
+Stage = Callable[[slice, NDArray[np.uint8], Stream], None]
+
+
+def _skip(part: slice, pinned: NDArray[np.uint8], stream: Stream) -> None:
+    pass
+
+
+class _Buffer(NamedTuple):
+    pinned: NDArray[np.uint8]
+    stream: Stream  # Until it has caught up, the memory may be in use.
 
 
 class HostBytes(Readable):
@@ -59,19 +68,55 @@ def as_bytes(array: Array) -> Array:
 class Transfer:
     """It must be waited for or cancelled before its memory on the GPU is freed."""
 
-    def __init__(self, move: Move, pieces: int) -> None:
-        self.move: Move | None = move
-        self.errors: list[BaseException] = []
+    def __init__(self, fill: Stage, pieces: int, recycle: Callable[[_Buffer], None]) -> None:
+        self._fill, self._recycle = fill, recycle
+        self._empty: Stage | None = None
+        self._filled: list[tuple[slice, _Buffer]] = []  # While there is nowhere to empty them.
+        self._lock = threading.Lock()
+        self._errors: list[Exception] = []
         self._streams: set[Stream] = set()
         self._left = itertools.count(pieces - 1, -1)
         self._queued = threading.Event()
         if not pieces:
             self._queued.set()
 
-    def piece_is_queued(self, stream: Stream) -> None:
-        self._streams.add(stream)
+    def empty_by(self, stage: Stage) -> None:
+        with self._lock:
+            self._empty, filled, self._filled = stage, self._filled, []
+        for part, buffer in filled:
+            self._finish(part, buffer)
+
+    def move(self, part: slice, take_buffer: Callable[[int], _Buffer]) -> None:
+        try:
+            buffer = take_buffer(part.stop - part.start)
+        except Exception as error:
+            self._errors.append(error)
+            self._count_piece()
+            return
+        self._run(self._fill, part, buffer)
+        with self._lock:
+            if self._empty is None:
+                self._filled.append((part, buffer))
+                return
+        self._finish(part, buffer)
+
+    def _finish(self, part: slice, buffer: _Buffer) -> None:
+        try:
+            self._run(self._empty or _skip, part, buffer)
+        finally:
+            self._streams.add(buffer.stream)
+            self._recycle(buffer)
+            self._count_piece()
+
+    def _run(self, stage: Stage, part: slice, buffer: _Buffer) -> None:
+        try:
+            stage(part, buffer.pinned[: part.stop - part.start], buffer.stream)
+        except Exception as error:
+            self._errors.append(error)
+
+    def _count_piece(self) -> None:
         if next(self._left) == 0:
-            self.move = None  # Which holds the memory.
+            self._fill = self._empty = _skip  # They hold the memory.
             self._queued.set()
 
     def wait(self) -> None:
@@ -82,12 +127,13 @@ class Transfer:
             self.cancel()
             raise
         self._settle()
-        if self.errors:
-            raise self.errors.pop()
+        if self._errors:
+            raise self._errors.pop()
 
     def cancel(self) -> None:
         """Skip the pieces that have not begun."""
-        self.move = None
+        self._fill = _skip
+        self.empty_by(_skip)
         self._queued.wait()
         with suppress(Exception):
             self._settle()
@@ -113,64 +159,70 @@ class Feeder:
         self._largest = min(_LARGEST_PIECE, gpu.limits.memory_bytes >> 10)
         self.smallest = self._largest // _PIECE_RANGE
         self._most_threads = min(_MOST_THREADS, max(2, len(os.sched_getaffinity(0)) - _SPARE_CORES))
+        #: So many bytes keep all threads busy with the largest pieces.
+        self.full_load = self._most_threads * self._largest
         self._threads_started = itertools.count()
         self._pieces: deque[tuple[Transfer, slice]] = deque()
         self._calls: queue.SimpleQueue[None] = queue.SimpleQueue()  # One for each piece.
+        self._idle: deque[_Buffer] = deque()  # The longest idle first.
+        self._spares_made = itertools.count()
 
-    def send(self, data: Readable, target: Array, is_urgent: bool = False) -> Transfer:
-        def move(part: slice, pinned: NDArray[np.uint8], stream: Stream) -> None:
-            data.read_into(pinned, part.start)
-            self._gpu.send(target[part], pinned, stream)
+    def read(self, data: Readable, beside: int = 0, is_urgent: bool = False) -> Transfer:
+        """Start reading, with ``beside`` bytes of other reads to share the threads. See `aim`."""
+        return self._start(
+            lambda part, pinned, _: data.read_into(pinned, part.start),
+            data.nbytes,
+            beside,
+            is_urgent,
+        )
 
-        return self._start(move, data.nbytes, is_urgent)
+    def aim(self, transfer: Transfer, target: Array) -> Transfer:
+        """Say where what is read goes. Until then it waits in pinned memory."""
+        transfer.empty_by(lambda part, pinned, stream: self._gpu.send(target[part], pinned, stream))
+        return transfer
 
     def receive(self, source: Array, target: NDArray[np.uint8]) -> Transfer:
-        def move(part: slice, pinned: NDArray[np.uint8], stream: Stream) -> None:
+        def fill(part: slice, pinned: NDArray[np.uint8], stream: Stream) -> None:
             self._gpu.receive(pinned, source[part], stream)
-            target[part] = pinned
 
-        return self._start(move, len(target), is_urgent=True)
+        transfer = self._start(fill, len(target), 0, is_urgent=True)
+        transfer.empty_by(lambda part, pinned, _: np.copyto(target[part], pinned))
+        return transfer
 
-    def _start(self, move: Move, size: int, is_urgent: bool) -> Transfer:
+    def _start(self, fill: Stage, size: int, beside: int, is_urgent: bool) -> Transfer:
         """An urgent transfer holds up a lane, so it has more threads, and goes first."""
         least = self.smallest // (_PIECE_RANGE if is_urgent else 1)
-        step = min(self._largest, max(-(-size // self._most_threads), least))
+        step = min(self._largest, max(-(-(size + beside) // self._most_threads), least))
         starts = range(0, size, step)
         for _ in starts:
             if next(self._threads_started) < self._most_threads:
-                streams = self._gpu.new_stream(), self._gpu.new_stream()
-                threading.Thread(None, self._serve, "gpumr-feeder", streams, daemon=True).start()
-        transfer = Transfer(move, len(starts))
+                stream = self._gpu.new_stream()
+                threading.Thread(None, self._serve, "gpumr-feeder", [stream], daemon=True).start()
+        transfer = Transfer(fill, len(starts), self._idle.append)
         add = self._pieces.appendleft if is_urgent else self._pieces.append
         for start in starts:
             add((transfer, slice(start, min(start + step, size))))
             self._calls.put(None)
         return transfer
 
-    def _serve(self, *streams: Stream) -> None:
-        buffers: dict[Stream, NDArray[np.uint8]] = {}
-        with self._gpu.using(streams[0]):
-            for stream in itertools.cycle(streams):
-                self._calls.get()
-                self._move(*self._pieces.popleft(), stream, buffers)
+    def _serve(self, stream: Stream) -> None:
+        with self._gpu.using(stream):
+            while self._calls.get() is None:
+                Transfer.move(*self._pieces.popleft(), self._take_buffer)
 
-    def _move(
-        self,
-        transfer: Transfer,
-        part: slice,
-        stream: Stream,
-        buffers: dict[Stream, NDArray[np.uint8]],
-    ) -> None:
-        size = part.stop - part.start
+    def _take_buffer(self, size: int) -> _Buffer:
+        """There come to be two for each thread, and more only if none is idle."""
         try:
-            if move := transfer.move:
-                _catch_up(stream)
-                if len(buffers.get(stream, ())) < size:
-                    is_small = size <= self.smallest
-                    buffers[stream] = self._gpu.pinned(self.smallest if is_small else self._largest)
-                move(part, buffers[stream][:size], stream)
-        except Exception as error:
-            transfer.errors.append(error)
-        finally:
-            move = None
-            transfer.piece_is_queued(stream)
+            buffer = self._idle.popleft()
+        except IndexError:
+            return self._new_buffer(size, self._gpu.new_stream())
+        if not buffer.stream.done:
+            if next(self._spares_made) < self._most_threads:
+                self._idle.appendleft(buffer)
+                return self._new_buffer(size, self._gpu.new_stream())
+            buffer.stream.synchronize()
+        return buffer if len(buffer.pinned) >= size else self._new_buffer(size, buffer.stream)
+
+    def _new_buffer(self, size: int, stream: Stream) -> _Buffer:
+        pinned = self._gpu.pinned(self.smallest if size <= self.smallest else self._largest)
+        return _Buffer(pinned, stream)

@@ -29,10 +29,11 @@ class SharedGpu:
     def __init__(self, gpu: Gpu, limit: int | None = None, feeder: Feeder | None = None) -> None:
         self.gpu = gpu
         self.feeder = feeder or Feeder(gpu)
-        self.budget = Budget(gpu, limit)
+        self.budget = Budget(gpu, limit, self.feeder.full_load)
         self.stream = gpu.new_stream()
         # Memory is reused by stream. No kernel runs on this one, so what it hands out is idle.
         self.arrival_stream = gpu.new_stream()
+        self.reads = Turns(lambda: max(self.budget.sizes.arriving, self.budget.sizes.ahead - 1))
         self.arrivals = Turns(lambda: self.budget.sizes.arriving)
         self._lanes = Turns(lambda: self.budget.sizes.lanes)
         self._ranks = itertools.count()
@@ -79,44 +80,68 @@ class SharedGpu:
 
 
 class GpuArrival(Arrival):
-    """The buffers are allocated and read once their turn has come."""
+    """It takes one turn to be read into pinned memory, and then another for room on the GPU."""
 
     def __init__(self, shared: SharedGpu, buffers: Sequence[Any], job: str, rank: int) -> None:
         self._shared = shared
         self._arrays = [shared.gpu.adopt(each) if is_on_gpu(each) else None for each in buffers]
-        self._buffers = buffers
-        self._transfers: list[Transfer] = []
+        self._on_host = {
+            at: each if isinstance(each, Readable) else HostBytes([each])
+            for at, each in enumerate(buffers)
+            if not is_on_gpu(each)
+        }
+        self._transfers: dict[int, Transfer] = {}
         self._error: Exception | None = None
-        self._turn = Turn(job, rank, self._start)
-        shared.arrivals.request(self._turn)
+        self._reading = Turn(job, rank, self._read)
+        self._landing = Turn(job, rank, self._land)
+        shared.reads.request(self._reading)
 
-    def _start(self) -> None:
+    def _read(self) -> None:
+        shared = self._shared
+        size = sum(data.nbytes for data in self._on_host.values())
+        # Where the GPU's room is the limit, larger pieces matter more than an early first chunk.
+        beside = size * (shared.budget.sizes.ahead - 2)
+        with self._keeping_errors():
+            for at, data in self._on_host.items():
+                self._transfers[at] = shared.feeder.read(data, beside)
+        shared.arrivals.request(self._landing)
+
+    def _land(self) -> None:
         gpu = self._shared.gpu
+        with self._keeping_errors(), gpu.using(self._shared.arrival_stream):
+            for at, transfer in self._transfers.items():
+                size = self._on_host[at].nbytes
+                self._arrays[at] = gpu.empty(_rounded(size), np.uint8)[:size]
+                self._shared.feeder.aim(transfer, self._arrays[at])
+
+    @contextmanager
+    def _keeping_errors(self) -> Iterator[None]:
+        """A turn may start in another task's thread."""
         try:
-            for at, buffer in enumerate(self._buffers):
-                if self._arrays[at] is None:
-                    data = buffer if isinstance(buffer, Readable) else HostBytes([buffer])
-                    with gpu.using(self._shared.arrival_stream):
-                        self._arrays[at] = gpu.empty(_rounded(data.nbytes), np.uint8)[: data.nbytes]
-                    self._transfers.append(self._shared.feeder.send(data, self._arrays[at]))
-        except Exception as error:  # This may be another task's thread.
+            yield
+        except Exception as error:
             self._error = error.with_traceback(None)
 
     def wait(self) -> list[Array]:
-        self._shared.arrivals.wait(self._turn)
+        self._shared.reads.wait(self._reading)
+        self._shared.arrivals.wait(self._landing)
         if self._error:
             raise self._error
-        for transfer in self._transfers:
+        for transfer in self._transfers.values():
             transfer.wait()
         return self._arrays
 
     def close(self) -> None:
-        self._shared.arrivals.end(self._turn, self._free)
-        self._turn.on_start = lambda: None  # No cycle is left for the garbage collector.
+        self._shared.reads.end(self._reading, self._stop_reading)
+        self._reading.on_start = self._landing.on_start = lambda: None  # Which made a cycle.
+
+    def _stop_reading(self) -> None:
+        self._shared.arrivals.end(self._landing, self._free)
+        self._free()
 
     def _free(self) -> None:
         while self._transfers:
-            self._transfers.pop().cancel()
+            self._transfers.popitem()[1].cancel()
         self._arrays.clear()
         self._error = None
 
