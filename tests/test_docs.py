@@ -6,7 +6,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/contract.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/contract.md", "docs/scale.md"])
 def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     (tmp_path / "books").mkdir()
     (tmp_path / "books" / "hamlet.txt").write_text("To be or not\nto be\n")

@@ -19,7 +19,9 @@ import psutil
 import pytest
 
 import dask_gpumr as mr
+from dask_gpumr.columns.pairs import Pairs
 from dask_gpumr.graph import helpers, processes, surroundings
+from dask_gpumr.sources.items import ItemSource
 from tests.reference import check
 
 pytestmark = pytest.mark.filterwarnings("ignore::dask_gpumr.FallbackWarning")
@@ -64,6 +66,16 @@ def test_a_small_job_starts_no_process(engine, monkeypatch):
     monkeypatch.setattr(helpers, "_PATIENCE_SECONDS", 5)
     monkeypatch.setattr(helpers, "Pool", None)
     assert places(NUMBERS) == places(NUMBERS.map(where), same) == {os.getpid()}
+
+
+def test_a_very_large_partition_stays_a_stream(compiled_engine, monkeypatch):
+    monkeypatch.setattr("dask_gpumr.sources.items._MOST_PACKED_BYTES", 1000)
+    monkeypatch.setattr("dask_gpumr.sources.items._MOST_OBJECTS", 100)
+    items = iter(range(5000))
+    assert not isinstance(ItemSource(items, 0).packed(bool), Pairs)
+    assert next(items) < 500
+    bag = db.from_sequence(range(5000), npartitions=1).map(abs)
+    check(bag, range(5000), lambda n: (n % 3, n), "list")
 
 
 def test_a_slow_mapper_gets_processes_and_maps_each_record_once(tmp_path):

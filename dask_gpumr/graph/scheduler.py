@@ -27,6 +27,7 @@ from dask.system import CPU_COUNT
 
 from dask_gpumr.columns.pairs import Pairs
 from dask_gpumr.engines import select, stopping
+from dask_gpumr.engines.cpu.toolchain import find_compiler
 from dask_gpumr.engines.driver import engine_for
 from dask_gpumr.engines.job import Job, Program
 from dask_gpumr.engines.stopping import Stop, interruptible
@@ -188,7 +189,7 @@ def _map(helpers: Helpers, job: Job, source: Source) -> Any:
 
 
 def _in_helper(job: Job, source: Source, is_deferred: bool, users_engine: str) -> Any:
-    select.stand_in.set("cpu" if users_engine == "cpu" else "python")
+    select.stand_in.set("cpu" if users_engine != "python" and find_compiler() else "python")
     return _map_or_pack(job, source, is_deferred and users_engine == "cuda")
 
 

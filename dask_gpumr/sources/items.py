@@ -19,6 +19,7 @@ from dask_gpumr.sources.base import CountedChunk, Source
 
 _MOST_OBJECTS = 1 << 17
 _PACKED_BYTES = 1 << 24
+_MOST_PACKED_BYTES = 1 << 29
 _SAMPLE = 16
 
 
@@ -52,12 +53,21 @@ class ItemSource(Source):
         return record_type(first) if len(first) else None
 
     def packed(self, is_wanted: Callable[[Type | str], bool]) -> Iterable[Any]:
-        """The items as columns, which travel cheaply, if the first are of a wanted type."""
+        """The items as columns, which travel cheaply, if the first are of a wanted type.
+
+        A partition that turns out to be very large stays a stream.
+        """
         batches = _lists(self.items, _PACKED_BYTES)
         first = list(islice(batches, 1))
         if first and not is_wanted(record_type(first[0])):
             return chain(first.pop(), chain.from_iterable(batches))
-        return Pairs(map(_piece, chain(first, batches)))
+        pieces, size = [], 0
+        for piece in map(_piece, chain(first, batches)):
+            pieces.append(piece)
+            size += _PACKED_BYTES if isinstance(piece, list) else piece.nbytes
+            if size > _MOST_PACKED_BYTES:
+                return chain(Pairs(pieces), chain.from_iterable(batches))
+        return Pairs(pieces)
 
     def chunks(self, size: int) -> Iterator[Items]:
         start = 0

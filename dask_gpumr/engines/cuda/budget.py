@@ -31,7 +31,7 @@ def _sizes(room: int, gpu_bytes: int, full_load: int) -> Sizes:
     lanes = max(1, min(_MOST_LANES, room // _LANE_BYTES))
     lane, largest = room // lanes, min(1 << 32, gpu_bytes >> 4)
     chunk = min(largest >> 4, lane // _CHUNKS_IN_LANE)
-    arriving = round(_ARRIVING * room / chunk)
+    arriving = int(_ARRIVING * room / chunk * 1.001)  # Not one fewer through rounding.
     # Where few chunks fit, one task keeps the feeder busy alone, so that few states are held.
     ahead = 2 if arriving > _FEW_CHUNKS else arriving + 1 + min(_FEW_CHUNKS, full_load // chunk)
     return Sizes(
