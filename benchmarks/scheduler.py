@@ -24,7 +24,7 @@ from benchmarks.mappers import count_words
 from benchmarks.timing import print_table, timed
 from dask_gpumr.graph import surroundings
 
-_THREADS, _WORKER_BYTES = 4, 256 * 10**9
+_THREADS, _WORKER_BYTES = 3, 256 * 10**9
 
 
 def stand_in(*inputs: Any) -> None:
@@ -35,7 +35,7 @@ def measure(client: Client, path: str, split_out: int | None, gpus: int) -> dict
     def job() -> Any:
         return mr.read_text(path).map_reduce_gpu(count_words, engine="cuda", split_out=split_out)
 
-    capacity = surroundings.Capacity(gpus * _THREADS, _WORKER_BYTES // _THREADS, gpus)
+    capacity = surroundings.Capacity(gpus * _THREADS, _WORKER_BYTES // 20, gpus)
     with mock.patch.object(surroundings, "capacity", return_value=capacity):
         planning, result = timed(job, 1, warm_up=False)
     real = dict(result.dask)

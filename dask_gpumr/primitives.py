@@ -57,7 +57,9 @@ def reduce_by_key(keys: Any, values: Any, reducer: Any = "sum") -> tuple[Any, An
         raise TypeError(f"reduce_by_key needs a reducer that gives numbers, not {reducer!r}")
 
     device, kind = _device(), program.layout.results
-    partial = driver.map_and_reduce(job, ArraySource(arrays, True, 0, 0), Choice(device))
+    partial = driver.map_and_reduce(
+        job, ArraySource(arrays, True, 0, 0), Choice(device), lambda *_: None
+    )
     pieces = list(driver.finish(job, [partial], device, export=lambda _, table: table))
     parts = [piece.rows.T for piece in pieces if isinstance(piece, Table)]
     objects = [pair for piece in pieces if isinstance(piece, list) for pair in piece]

@@ -122,7 +122,7 @@ def test_a_killed_worker(client, tmp_path, kind):
 
 
 def test_partials_spill_to_disk(tmp_path):
-    """A worker that keeps 2 MB in memory, and is told to hold a quarter as much for a thread."""
+    """A worker that keeps 2 MB in memory."""
     memory = {"target": 0.25, "spill": False, "pause": False, "terminate": False}
     with (
         dask.config.set({f"distributed.worker.memory.{k}": v for k, v in memory.items()}),
@@ -132,7 +132,7 @@ def test_partials_spill_to_disk(tmp_path):
         ) as client,
     ):  # fmt: skip
         result = da.arange(10**6, chunks=10**5).map_reduce_gpu(lambda n: (n // 2, n))
-        assert result.npartitions == 4
+        assert result.npartitions == 10
         table = result.to_arrow().sort_by("key")
         metrics = client.run(lambda dask_worker: dict(dask_worker.data.cumulative_metrics))
     np.testing.assert_array_equal(table["value"], np.arange(5 * 10**5) * 4 + 1)

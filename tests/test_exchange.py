@@ -103,7 +103,7 @@ def test_pairs_without_a_reducer_keep_their_order(parts, split_out):
 
 
 def test_the_planner_sizes_partitions_for_the_workers(monkeypatch, tmp_path):
-    monkeypatch.setattr(surroundings, "capacity", lambda: Capacity(256, 64 << 30, 64))
+    monkeypatch.setattr(surroundings, "capacity", lambda: Capacity(192, 16 << 30, 64))
     with (tmp_path / "sparse.txt").open("wb") as file:
         file.truncate(10**13)
     result = mr.read_text(tmp_path / "sparse.txt").map_reduce_gpu(lambda s: (s, 1), engine="cuda")

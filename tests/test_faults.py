@@ -163,6 +163,17 @@ def test_several_jobs_at_once(engine):
         assert len(list(pool.map(job, range(8)))) == 8
 
 
+def test_jobs_start_while_distributed_is_being_imported():
+    program = """
+import concurrent.futures, numpy, dask_gpumr
+def job(n): return dask_gpumr.map_reduce(numpy.arange(n), abs, engine="python").npartitions
+with concurrent.futures.ThreadPoolExecutor() as pool:
+    importing = pool.submit(__import__, "distributed")
+    while not importing.done(): job(3)
+"""
+    assert subprocess.run([sys.executable, "-W", "ignore", "-c", program]).returncode == 0
+
+
 def job_in_child(connection, engine):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

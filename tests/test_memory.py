@@ -2,7 +2,7 @@
 
 import operator
 import random
-from dataclasses import replace
+import threading
 
 import dask
 import dask.array as da
@@ -18,6 +18,7 @@ from dask_gpumr.engines.cpu.device import CpuDevice
 from dask_gpumr.engines.cuda import budget
 from dask_gpumr.engines.cuda.device import CudaDevice
 from dask_gpumr.engines.cuda.shared import SharedGpu
+from dask_gpumr.engines.device import NoRoom, Sizes
 from dask_gpumr.engines.select import Choice
 from dask_gpumr.graph import host_memory
 from tests.conftest import CUDA
@@ -61,7 +62,7 @@ def limited(request):
 @pytest.fixture
 def tiny_steps(monkeypatch):
     """The cpu engine, merging some 30 rows at a time."""
-    sizes = replace(CpuDevice.sizes, chunk=2000, table=1500, merge=1500)
+    sizes = Sizes(chunk=2000, table=1500, merge=1500, room=10**9)
     monkeypatch.setattr(CpuDevice, "sizes", sizes)
     with dask.config.set({"gpumr.engine": "cpu"}):
         yield
@@ -140,6 +141,42 @@ def test_a_record_with_output_beyond_the_limit_goes_to_the_host(limited):
     assert stats["replayed"] == 1
 
 
+def test_one_key_with_a_few_long_values(limited):
+    records = [(n, "") for n in range(30_000)] + [(-1, f"{n:2}" * 15_000) for n in range(50)]
+    check(db.from_sequence(records, npartitions=600), records, same, "list")
+
+
+def test_very_many_runs(tiny_steps):
+    numbers = np.arange(9000) % 6000
+    for reducer in "sum", "list":
+        check(
+            (numbers, np.arange(9000)),
+            list(zip(numbers.tolist(), range(9000), strict=True)),
+            same,
+            reducer,
+        )
+
+
+def test_an_export_that_finds_no_room_is_done_again(emulated, monkeypatch):
+    empty = emulated.gpu.empty
+
+    def only_in_lanes(*arguments):
+        if threading.current_thread().name.startswith("gpumr-export"):
+            raise NoRoom("a test")
+        return empty(*arguments)
+
+    monkeypatch.setattr(emulated.gpu, "empty", only_in_lanes)
+    records = [(f"key {n}", n) for n in range(20_000)]
+    check(db.from_sequence(records, npartitions=2), records, same)
+
+
+@pytest.mark.parametrize("values", [["x" * 10**6, *"y" * 19_999], ["x" * 10**6] * 20_000])
+def test_a_few_large_objects_are_not_taken_for_many(values):
+    bag = db.from_sequence(range(len(values)), npartitions=1)
+    result = bag.map_reduce_gpu(lambda n: (0, values[n]), "list", engine="python")
+    assert result.count().compute(scheduler="sync") == 1
+
+
 def test_memory_that_others_take_means_smaller_steps(emulated):
     assert emulated.budget.sizes.room == LIMIT
     emulated.gpu.taken_by_others = emulated.gpu.limits.memory_bytes - LIMIT // 6
@@ -183,7 +220,7 @@ def test_a_captured_array_beyond_the_limit_is_an_error(limited):
 @pytest.mark.filterwarnings("ignore::dask_gpumr.FallbackWarning")
 def test_a_list_beyond_the_host_is_named(engine, monkeypatch, reducer):
     monkeypatch.setattr(host_memory, "_NOTABLE_BYTES", 1000)
-    monkeypatch.setattr(host_memory, "_limit", lambda: 200_000)
+    monkeypatch.setattr(host_memory, "_limit", lambda: 400_000)
     monkeypatch.setattr(host_memory, "_free", lambda: 10**9)
     numbers = da.arange(12_000, chunks=3000)
     with pytest.raises(MemoryError, match="the values of the key 'hot' need about"):

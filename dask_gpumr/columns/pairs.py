@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import heapq
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, chain
 from operator import itemgetter
@@ -14,6 +13,7 @@ import pyarrow.compute as pc
 
 from dask_gpumr.columns.keys import holds_nan, key_order, nan_order, plain_key
 from dask_gpumr.columns.objects import export, leaves, struct, to_objects
+from dask_gpumr.columns.sizes import size_of
 
 #: A struct array of keys and values, or a list of the pairs that fit no column.
 Piece: TypeAlias = "pa.StructArray | list[tuple[Any, Any]]"
@@ -43,12 +43,7 @@ class Pairs:
                 )
 
     def __sizeof__(self) -> int:
-        return sum(
-            len(piece) * sum(map(sys.getsizeof, (piece[0], *piece[0])))
-            if isinstance(piece, list)
-            else piece.nbytes
-            for piece in self.pieces
-        )
+        return sum(map(piece_bytes, self.pieces))
 
     def __repr__(self) -> str:
         return f"<{len(self):,} pairs>"
@@ -108,6 +103,10 @@ class Pairs:
             return pa.concat_tables(tables, promote_options="default")  # Promotes only nulls.
         except pa.ArrowException as error:
             raise TypeError("an Arrow column has one type, and these pairs have several") from error
+
+
+def piece_bytes(piece: Piece) -> int:
+    return size_of(piece) if isinstance(piece, list) else piece.nbytes
 
 
 def joined_lists(pieces: Sequence[pa.StructArray]) -> pa.StructArray:

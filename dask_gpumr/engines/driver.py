@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from dask_gpumr.columns.pairs import Pairs, Piece
+from dask_gpumr.columns.pairs import Pairs, Piece, piece_bytes
 from dask_gpumr.engines import cache, replay
 from dask_gpumr.engines.buckets import Unreduced
 from dask_gpumr.engines.device import Arrival, Device
@@ -18,6 +19,7 @@ from dask_gpumr.engines.mapping import Mapping
 from dask_gpumr.engines.partial import Merger, Partial, Pieces
 from dask_gpumr.engines.replay import Pair
 from dask_gpumr.engines.report import Report
+from dask_gpumr.engines.run import Run
 from dask_gpumr.engines.select import Choice, choose
 from dask_gpumr.engines.steps import Export, Steps
 from dask_gpumr.engines.tables import Tables
@@ -26,6 +28,8 @@ from dask_gpumr.sources.base import Chunk, Source
 _WEIGHED_BYTES = 1 << 14
 _HEAVY_KEYS = 8
 Batches = Iterator[Unreduced | list[Pair]]
+#: Is told the bytes that a task has made so far, and how to find its `heavy_keys`.
+OnGrowth = Callable[[int, Callable[[], dict[Any, int]]], None]
 
 
 def engine_for(job: Job) -> Choice:
@@ -37,8 +41,13 @@ def engine_for(job: Job) -> Choice:
 class _Reducing:
     """Where a map's pairs go if there is a reducer."""
 
-    def __init__(self, steps: Steps, merger: Merger) -> None:
-        self._steps, self.merger = steps, merger
+    def __init__(self, steps: Steps, merger: Merger, on_growth: OnGrowth) -> None:
+        self._steps, self.merger, self._on_growth = steps, merger, on_growth
+
+    def _add(self, merger: Merger, run: Run) -> None:
+        merger.add(run).tidy()
+        held, steps = merger.held, self._steps
+        self._on_growth(sys.getsizeof(held), lambda: heavy_keys(steps.job, held, steps.device))
 
     def after(self, program: Program, batches: Batches) -> _Reducing:
         merger = self.merger.copy()
@@ -49,36 +58,44 @@ class _Reducing:
             else:
                 run = self._steps.start_objects(replay.group(batch))
             del batch
-            merger.add(run).tidy()
-        return _Reducing(self._steps, merger)
+            self._add(merger, run)
+            del run
+        return _Reducing(self._steps, merger, self._on_growth)
 
     def map_in_python(self, chunk: Chunk) -> Iterator[int]:
         steps = self._steps
         for groups, count in replay.grouped_batches(
             steps.job.mapper.function, chunk, steps.reducer
         ):
-            self.merger.add(steps.start_objects(groups)).tidy()
+            self._add(self.merger, steps.start_objects(groups))
             yield count
 
 
 class _Listing:
     """Where they go if there is none."""
 
-    def __init__(self, job: Job, device: Device | None) -> None:
-        self._job, self._device = job, device
+    def __init__(self, job: Job, device: Device | None, on_growth: OnGrowth) -> None:
+        self._job, self._device, self._on_growth = job, device, on_growth
         self.pieces: list[Piece] = []
+        self._size = 0
+
+    def _extend(self, pieces: Iterable[Piece]) -> None:
+        added, size = [], self._size
+        for piece in pieces:
+            added.append(piece)
+            self._on_growth(size := size + piece_bytes(piece), dict)
+        self.pieces += added
+        self._size = size
 
     def after(self, program: Program, batches: Batches) -> _Listing:
         assert self._device
         to_arrow = Tables(self._device).to_arrow
-        self.pieces += [
-            b if isinstance(b, list) else b.pairs and to_arrow(b.pairs) for b in batches
-        ]
+        self._extend(b if isinstance(b, list) else b.pairs and to_arrow(b.pairs) for b in batches)
         return self
 
     def map_in_python(self, chunk: Chunk) -> Iterator[int]:
         for pairs, count in replay.batches(self._job.mapper.function, chunk):
-            self.pieces.append(pairs)
+            self._extend([pairs])
             yield count
 
 
@@ -87,14 +104,14 @@ class _Listing:
 Sink = TypeVar("Sink", _Reducing, _Listing)
 
 
-def map_and_reduce(job: Job, source: Source, choice: Choice) -> Partial:
+def map_and_reduce(job: Job, source: Source, choice: Choice, on_growth: OnGrowth) -> Partial:
     steps = Steps(job, choice.device)
-    sink, report = _map(job, source, choice, _Reducing(steps, Merger(steps)))
+    sink, report = _map(job, source, choice, _Reducing(steps, Merger(steps), on_growth))
     return Partial(sink.merger.runs(), measured(choice.device, report))
 
 
-def map_only(job: Job, source: Source, choice: Choice) -> Pairs:
-    sink, report = _map(job, source, choice, _Listing(job, choice.device))
+def map_only(job: Job, source: Source, choice: Choice, on_growth: OnGrowth) -> Pairs:
+    sink, report = _map(job, source, choice, _Listing(job, choice.device, on_growth))
     return Pairs(sink.pieces, measured(choice.device, report))
 
 

@@ -7,18 +7,23 @@ each in the order of its keys' bins, so that the same range of bins can be taken
 from __future__ import annotations
 
 import copy
+import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Any, TypeVar
+
+import numpy as np
 
 from dask_gpumr.columns.bins import BINS
 from dask_gpumr.columns.pairs import joined_lists
 from dask_gpumr.columns.table import Table
 from dask_gpumr.engines import replay
 from dask_gpumr.engines.buckets import Unreduced
+from dask_gpumr.engines.device import NoRoom
 from dask_gpumr.engines.job import Layout
 from dask_gpumr.engines.report import Report
 from dask_gpumr.engines.run import Run, weight
@@ -29,6 +34,7 @@ from dask_gpumr.reducers import List
 _MOST_REPEATS = 3  # Runs that are this many times larger than their merge would be are merged.
 _PROBED_BINS = 64  # One in so many is merged, to learn that.
 _CONTINUED = 0.6  # Of a piece. A larger run would outgrow it with most further rows.
+_MANY_RUNS, _LEAST_SLICE_BYTES = 64, 1 << 15
 _FILL = 0.9  # Of a piece, by a range of bins of the usual weight.
 
 Made = TypeVar("Made")
@@ -90,21 +96,44 @@ class Pieces:
         One bin that is too large for a piece goes to ``crowded``, unmerged.
         """
         span, total = _span(runs), max(1, weight(runs))
-        start = span.start
+        lows, highs = np.array([(s.start, s.stop) for s in map(_span, zip(runs))]).reshape(-1, 2).T
+        start, most = span.start, BINS
         while start < span.stop:
-            bins = range(start, span.stop)[: max(1, int(_FILL * len(span) * self.size / total))]
-            while len(bins) > 1 and weight(runs, bins) > self.size:
+            usual = max(1, int(_FILL * len(span) * self.size / total))
+            bins = range(start, span.stop)[: min(usual, most)]
+            some = [
+                runs[at] for at in np.flatnonzero((lows < bins.stop) & (highs > start)).tolist()
+            ]
+            while len(bins) > 1 and weight(some, bins) > self.size:
                 bins = bins[: len(bins) // 2]
-            parts, made = self.part(runs, bins, copies=False), []
-            if weight(parts) > self.size and len(bins) == 1:
+            parts, made = self.part(some, bins, copies=False), []
+            if weight(parts) > self.size and len(bins) > 1:  # Some rows are far above the average.
+                most = len(bins) // 2
+            elif weight(parts) > self.size:
                 made.append(crowded(parts))
             else:
                 with self.attempt():
                     made.append(step(self.steps.merge(parts)))
             del parts
             if made:
-                start = bins.stop
+                start, most = bins.stop, 2 * len(bins) if len(bins) == most else BINS
                 yield made.pop()
+
+    def compacted(self, runs: Sequence[Run]) -> list[Run]:
+        """Binned runs, merged into others that each have a range of bins to themselves."""
+
+        def crowded(parts: list[Run]) -> list[Run]:
+            return parts if self.steps.reducer.collects else Merger(self.steps).add(*parts).runs()
+
+        merged = self.by_ranges(runs, lambda run: [run], crowded)
+        return [run for some in merged for run in self.binned(some)]
+
+    def _with_few_slices(self, runs: list[Run]) -> list[Run]:
+        """Each range slices every run that spans it, which for very many takes quadratic time."""
+        if len(runs) <= max(_MANY_RUNS, self.size // _LEAST_SLICE_BYTES):
+            return runs
+        step = math.isqrt(len(runs))
+        return [r for at in range(0, len(runs), step) for r in self.compacted(runs[at : at + step])]
 
     def finish(self, runs: Sequence[Run], export: Export) -> Iterator[Any]:
         """The result in pieces: what ``export`` makes, Arrow arrays, and lists of pairs."""
@@ -121,7 +150,8 @@ class Pieces:
             with self.attempt():
                 finished = [steps.finish(steps.merge(runs), export)]
         if not finished:
-            ranges = self.by_ranges(self.binned(runs), self._on_device, self._crowded)
+            runs = self._with_few_slices(self.binned(runs))
+            ranges = self.by_ranges(runs, self._on_device, self._crowded)
             finished = self._exported(ranges, export)
         for pieces, states in finished:
             yield from pieces
@@ -133,19 +163,26 @@ class Pieces:
     def _exported(self, ranges: Iterable[Finished], export: Export) -> Iterator[Finished]:
         """Each range goes to the host while the next comes from it."""
 
-        def exported(pieces: list[Any], states: replay.States) -> Finished:
-            while (device := self._device) and any(isinstance(p, Table) for p in pieces):
-                with device.attempt(), device.lane(None):
-                    return [export(Tables(device), table) for table in pieces], states
-            return pieces, states
+        def exported(finished: Finished, job: str | None) -> Finished:
+            pieces, states = finished
+            if not (self._device and any(isinstance(piece, Table) for piece in pieces)):
+                return finished
+            with self._device.lane(job):
+                return [export(Tables(self._device), table) for table in pieces], states
+
+        def awaited(finished: Finished, future: Future[Finished]) -> Finished:
+            with suppress(NoRoom):
+                return future.result()
+            while True:  # In a lane, no other step has its room.
+                with self.attempt():
+                    return exported(finished, self.steps.job.id)
 
         with ThreadPoolExecutor(1, "gpumr-export") as thread:
-            last: list[Future[Finished]] = []
+            last: list[tuple[Finished, Future[Finished]]] = []
             for finished in ranges:
-                yield from (future.result() for future in last)
-                last = [thread.submit(exported, *finished)]
-                del finished
-            yield from (future.result() for future in last)
+                yield from starmap(awaited, last)
+                last = [(finished, thread.submit(exported, finished, None))]
+            yield from starmap(awaited, last)
 
     def _crowded(self, runs: list[Run]) -> Finished:
         """One bin, which usually means one key with very many values. The host puts it together."""
@@ -195,6 +232,11 @@ class Merger:
             return both
         return rows
 
+    @property
+    def held(self) -> Partial:
+        """The runs as they are now."""
+        return Partial(self._sealed + self._open)
+
     def copy(self) -> Merger:
         other = copy.copy(self)
         other._sealed, other._open = list(self._sealed), list(self._open)
@@ -234,8 +276,5 @@ class Merger:
         after = sum(pieces.by_ranges(probe, len, lambda parts: sum(map(len, parts))))
         self._settled = total * after // before
         if 2 * after <= before:
-            merged = pieces.by_ranges(
-                runs, lambda run: [run], lambda parts: Merger(self._steps).add(*parts).runs()
-            )
-            self._sealed = [run for some in merged for run in pieces.binned(some)]
+            self._sealed = pieces.compacted(runs)
             self._settled = weight(self._sealed)

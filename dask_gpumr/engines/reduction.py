@@ -105,16 +105,17 @@ class Reduction:
     def objects(self, table: Table) -> list[Pair]:
         return as_objects(self._layout, self.tables.to_arrow(table))
 
-    def separate(self, table: Table, keys: Collection[Any]) -> tuple[Table, Table]:
-        """The rows whose key equals one of ``keys``, as Python compares, and the other rows."""
+    def as_table(self, keys: Collection[Any]) -> Table:
+        """The keys of the layout's type that equal any of ``keys``, as Python compares."""
         kind = self._layout.key
         array, fits = from_objects(kind, [equal_key(kind, key) for key in keys])
-        if fits.any():
-            sought = self.tables.from_arrow(kind, array.filter(fits))
-            found = self.tables.is_among(table, sought)
-            if found.any():
-                chosen, others = np.flatnonzero(found), np.flatnonzero(~found)
-                return self.tables.select(table, chosen), self.tables.select(table, others)
+        return self.tables.from_arrow(kind, array.filter(fits))
+
+    def separate(self, table: Table, keys: Table) -> tuple[Table, Table]:
+        """The rows that have one of ``keys``, and the other rows."""
+        if keys and (found := self.tables.is_among(table, keys)).any():
+            chosen, others = np.flatnonzero(found), np.flatnonzero(~found)
+            return self.tables.select(table, chosen), self.tables.select(table, others)
         return self.tables.empty(table.type, 0), table
 
     def finish(self, reduced: Table) -> tuple[Table, Table | None]:

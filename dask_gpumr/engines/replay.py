@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import reprlib
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, islice
@@ -11,6 +10,7 @@ from types import GeneratorType
 from typing import Any, NoReturn
 
 from dask_gpumr.columns.keys import PLAIN_KEYS, are_plain, plain_key, plain_value
+from dask_gpumr.columns.sizes import size_of
 from dask_gpumr.engines.stopping import interruptible
 from dask_gpumr.reducers import Reducer
 from dask_gpumr.sources.base import Chunk
@@ -208,17 +208,9 @@ def finish(reducer: Reducer, states: States) -> list[Pair]:
     return list((states if is_done else _for_each_key(reducer.finish, states)).items())
 
 
-def state_size(state: Any) -> int:
-    """A state may grow with its values, as a list does. Its first item stands for the others."""
-    if type(state) is tuple and len(state) <= _SIZED_STATES:
-        return sum(map(state_size, state))
-    items = len(state) * sys.getsizeof(state[0]) if type(state) is list and state else 0
-    return sys.getsizeof(state) + items
-
-
-def size_of(states: States) -> int:
+def size_of_states(states: States) -> int:
     """Bytes, from a sample."""
-    sample = [*map(state_size, islice(states.values(), _SIZED_STATES))]
+    sample = [*map(size_of, islice(states.values(), _SIZED_STATES))]
     return len(states) * (_KEY_BYTES + min(sample, default=0)) + sum(sample)
 
 

@@ -107,7 +107,7 @@ class Run:
     @cached_property
     def nbytes(self) -> int:
         table = self.columns.nbytes if self.columns else 0
-        return table + replay.size_of(self.states) + (2 * len(self) if self.bins else 0)
+        return table + replay.size_of_states(self.states) + (2 * len(self) if self.bins else 0)
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self.columns, self.states, self.bins

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import chain
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from dask_gpumr.columns.sizes import size_of
 from dask_gpumr.columns.table import Table
 from dask_gpumr.engines import replay
 from dask_gpumr.engines.buckets import Unreduced
@@ -92,7 +94,8 @@ class Steps:
         ]
         taken = dict.fromkeys(chain.from_iterable(run.states for run in runs))
         if taken:
-            runs = [self._hand_over(run, taken) for run in runs]
+            keys = self._reduction(layout).as_table(taken)
+            runs = [self._hand_over(run, keys) for run in runs]
         parts = [run.columns for run in runs if run.columns]
         table = self._resident(*parts) if parts else None
         if table and len(parts) > 1 and not self.reducer.collects:
@@ -129,7 +132,7 @@ class Steps:
             if not unfinished:
                 return [export(reduction.tables, results)], run.states
             del results
-            keys = [key for key, _ in reduction.objects(unfinished)]
+            keys = reduction.tables.take(unfinished, None, layout.key)
             return self.finish(self._hand_over(run, keys), export)
 
     def lists(self, columns: Columns) -> pa.StructArray:
@@ -141,8 +144,8 @@ class Steps:
         """The bytes of the largest state, and of the keys in a sample of the pairs."""
         weights: Counter[Any] = Counter()
         if run.states:
-            key = max(run.states, key=lambda key: replay.state_size(run.states[key]))
-            weights[key] = replay.state_size(run.states[key])
+            key = max(run.states, key=lambda key: _shallow_size(run.states[key]))
+            weights[key] = size_of(run.states[key])
         if columns := run.columns:
             with self.lane():
                 rows = columns.sample(_SAMPLED_PAIRS, self.device)
@@ -155,7 +158,7 @@ class Steps:
         groups = as_objects(layout, self._reduction(layout).lists(pairs))
         return replay.start(self.reducer, dict(groups))
 
-    def _hand_over(self, run: Run, keys: Collection[Any]) -> Run:
+    def _hand_over(self, run: Run, keys: Table) -> Run:
         """Move ``keys`` from a run's columns to its states."""
         if run.columns is None:
             return run
@@ -187,3 +190,7 @@ class Steps:
     def _run(self, layout: Layout, table: Table | None, states: States | None = None) -> Run:
         columns = Columns((layout.key, layout.value), table, self.device) if table else None
         return Run(columns, states or {})
+
+
+def _shallow_size(state: Any) -> int:
+    return sum(map(_shallow_size, state)) if type(state) is tuple else sys.getsizeof(state)

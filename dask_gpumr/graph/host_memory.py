@@ -1,9 +1,11 @@
-"""A MemoryError that names the cause, in time: without it, Linux or a Nanny kills the process."""
+"""Keeps tasks within the host's memory, or raises before Linux or a Nanny kills the process."""
 
 from __future__ import annotations
 
+import threading
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import psutil
@@ -14,9 +16,14 @@ from dask_gpumr.engines.replay import describe
 from dask_gpumr.graph import surroundings
 from dask_gpumr.reducers import List, Reducer
 
-_NOTABLE_BYTES = 1 << 24
+_NOTABLE_BYTES = 1 << 25
+_USABLE = 0.7  # Of a limit. The process itself needs some, and a Nanny kills it before the end.
 #: The memory in which a key's values are finished, over their size as pairs.
-_AS_COLUMNS, _AS_OBJECTS = 2, 4
+_AS_COLUMNS, _AS_OBJECTS = 3, 6
+_GROWING_AT_ONCE = 8  # Tasks.
+_COPIED_AT_ONCE = 0.15  # Of a Worker's limit.
+_copying = threading.Condition()
+_copies: list[int] = []
 
 
 def _limit() -> int:
@@ -29,22 +36,49 @@ def _limit() -> int:
 
 def _free() -> int:
     unused = _limit() - psutil.Process().memory_info().rss
-    return min(unused, psutil.virtual_memory().available)  # type: ignore[no-any-return]
+    return max(0, min(unused, psutil.virtual_memory().available))
 
 
-def check_growth(size: int, weigh_keys: Callable[[], dict[Any, int]], at_once: int = 8) -> None:
-    """After ``size`` bytes were made, as more will be. A Worker spills to disk instead."""
-    if size < _NOTABLE_BYTES or surroundings.worker():
-        return
-    if (free := _free()) < min(at_once * size, _limit() // 10):
+class Growth:
+    """Follows the size of what one task is making."""
+
+    def __init__(self) -> None:
+        self._checked = 0
+
+    def __call__(self, size: int, weigh_keys: Callable[[], dict[Any, int]]) -> None:
+        if (step := size - self._checked) < _NOTABLE_BYTES:
+            return
+        self._checked = size
+        if surroundings.worker():  # It spills all else to disk.
+            if size < _USABLE * _limit():
+                return
+            problem = f"one task's share of them passes {format_bytes(size)}. Use a larger "
+            problem += "split_out, smaller partitions of the input, or workers with more memory"
+        elif (free := _free()) < max(2 * step, min(_GROWING_AT_ONCE * step, _limit() // 10)):
+            problem = f"{format_bytes(free)} is left. Under a distributed Client they spill to "
+            problem += "disk, as long as each key's values fit"
+        else:
+            return
         keys = [key for key, weight in weigh_keys().items() if 2 * weight > size]
-        cause = (
-            f"the values of the key {describe(keys[0])}" if keys else "the job's keys and values"
-        )
-        raise MemoryError(
-            f"{cause} outgrow this machine's memory, of which {format_bytes(free)} is left. "
-            "Under a distributed Client they spill to disk, as long as each key's values fit."
-        )
+        cause = f"the values of the key {describe(keys[0])}" if keys else "the keys and values"
+        raise MemoryError(f"{cause} outgrow this machine's memory: {problem}.")
+
+
+@contextmanager
+def copying(size: int) -> Iterator[None]:
+    """For a task that makes as much as it is given. On a Worker, large ones take turns."""
+    if size < _NOTABLE_BYTES or not surroundings.worker():
+        yield
+        return
+    with _copying:
+        _copying.wait_for(lambda: not _copies or sum(_copies) + size <= _COPIED_AT_ONCE * _limit())
+        _copies.append(size)
+    try:
+        yield
+    finally:
+        with _copying:
+            _copies.remove(size)
+            _copying.notify_all()
 
 
 def check_keys(reducer: Reducer, weights: Iterable[dict[Any, int]]) -> None:
@@ -54,9 +88,9 @@ def check_keys(reducer: Reducer, weights: Iterable[dict[Any, int]]) -> None:
         total[plain_key(key)] += size
     for key, size in total.most_common(1):
         needed = size * (_AS_COLUMNS if type(reducer) is List else _AS_OBJECTS)
-        if size > _NOTABLE_BYTES and needed > _limit():
+        if size > _NOTABLE_BYTES and needed > _USABLE * _limit():
             raise MemoryError(
                 f"the values of the key {describe(key)} need about {format_bytes(needed)} in one "
-                f"process, which has {format_bytes(_limit())}. Divide the key, or use a reducer "
-                f"that does not keep every value as {reducer.name} does."
+                f"process, which can spare {format_bytes(int(_USABLE * _limit()))}. Divide the "
+                f"key, or use a reducer that does not keep every value as {reducer.name} does."
             )

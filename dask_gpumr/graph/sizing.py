@@ -1,4 +1,4 @@
-"""How many tasks a job has. The state is taken to be as large as the input."""
+"""How many tasks a job has. Only the input's size is known, and not the state's."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ _SMALLEST_PYTHON_SHARE = 1 << 16
 _USUAL_SHARE = 255 << 20  # With its last line, it is still one of a GPU's chunks.
 _SMALL_LIMIT = 1 << 32
 _MOST_MAPS, _MOST_PARTITIONS = 4096, 1024  # With more, Dask's scheduler would be the limit.
-_HEADROOM = 4  # A task's memory over the input whose state it holds.
 
 
 def share(size: int, workers: int, largest: int) -> int:
@@ -25,7 +24,7 @@ def map_share(
     job: Job, capacity: Capacity, record: Type | str | None, size: int, has_streams: bool = False
 ) -> int:
     """Bytes of input for each map task."""
-    most = capacity.thread_bytes // _HEADROOM // 2
+    most = capacity.partition_bytes // 2
     usual, threads = min(_USUAL_SHARE, most), capacity.threads
     if job.engine == "python" or "mapper" in job.problems(record):
         # In CPython, even a small input may be worth all cores.
@@ -41,7 +40,7 @@ def map_share(
 
 def partitions(capacity: Capacity, size: int, maps: int) -> int:
     """The default ``split_out``."""
-    wanted = -(-size * _HEADROOM // capacity.thread_bytes)
+    wanted = -(-size // max(1, capacity.partition_bytes))
     return max(1, min(wanted, maps, _MOST_PARTITIONS))
 
 

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import sys
 from contextlib import suppress
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import psutil
 from dask.system import CPU_COUNT
+
+# State can be three times its input, a task copies it, and a Worker fills most of itself with data.
+_HEADROOM = 20
+_TASKS_AT_ONCE = 3  # That this allows for, since large ones take turns at copying.
 
 
 def client() -> Any:
@@ -20,8 +25,9 @@ def worker() -> Any:
 
 def _current(getter: str) -> Any:
     """There is neither where `distributed` has not been imported."""
-    with suppress(KeyError, ValueError):
-        return getattr(sys.modules["distributed"], getter)()
+    if "distributed" in sys.modules:
+        with suppress(ValueError):
+            return getattr(import_module("distributed"), getter)()  # Waits, if it is half imported.
     return None
 
 
@@ -29,15 +35,16 @@ class Capacity(NamedTuple):
     """Of whatever is likely to compute a graph that is built now."""
 
     threads: int
-    thread_bytes: int  # Of host memory that a task may count on.
+    partition_bytes: int  # Of input, whose state a task can hold even if all its keys differ.
     workers: int  # Or 0 without a Client.
 
 
 def capacity() -> Capacity:
-    host_bytes = psutil.virtual_memory().total // 4  # Few of a process's tasks are large at once.
+    host_bytes = psutil.virtual_memory().total
     if not (current := client()):
-        return Capacity(CPU_COUNT, host_bytes, workers=0)
+        return Capacity(CPU_COUNT, host_bytes // _HEADROOM, workers=0)
     cluster = current.scheduler_info(n_workers=0)
-    threads = cluster.get("total_threads") or CPU_COUNT
-    thread_bytes = cluster.get("total_memory", 0) // threads or host_bytes
-    return Capacity(threads, thread_bytes, cluster.get("n_workers") or 1)
+    threads, workers = cluster.get("total_threads") or CPU_COUNT, cluster.get("n_workers") or 1
+    worker_bytes = cluster.get("total_memory", 0) // workers or host_bytes
+    crowding = max(1, threads / workers / _TASKS_AT_ONCE)
+    return Capacity(threads, int(worker_bytes / _HEADROOM / crowding), workers)

@@ -9,14 +9,16 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
-from dask_gpumr.columns.pairs import Pairs
+from dask_gpumr.columns.pairs import Pairs, piece_bytes
 from dask_gpumr.engines import driver
+from dask_gpumr.engines.cpu.device import CpuDevice
 from dask_gpumr.engines.job import Job
 from dask_gpumr.engines.partial import Partial
 from dask_gpumr.engines.report import Report
 from dask_gpumr.engines.select import Choice
 from dask_gpumr.engines.stopping import forget_locals
 from dask_gpumr.graph import host_memory, surroundings
+from dask_gpumr.graph.host_memory import Growth, copying
 from dask_gpumr.graph.notices import Notice
 from dask_gpumr.sources.base import Source
 
@@ -25,7 +27,10 @@ from dask_gpumr.sources.base import Source
 def _engine(job: Job, near: int | None) -> Iterator[Choice]:
     """A Worker keeps to its first GPU: dask-cuda shows each of its workers all, its own first."""
     choice = driver.engine_for(job)
-    gpus = None if surroundings.worker() else choice.gpus
+    worker = surroundings.worker()
+    if worker and isinstance(choice.device, CpuDevice) and worker.memory_manager.memory_limit:
+        choice.device.fit(worker.memory_manager.memory_limit // worker.state.nthreads)
+    gpus = None if worker else choice.gpus
     with gpus.least_busy(near) if gpus else nullcontext(choice.device) as device:
         try:
             yield choice._replace(device=device)
@@ -52,12 +57,8 @@ def _near(partials: Sequence[Partial]) -> int | None:
 def map_source(job: Job, source: Source) -> Partial | tuple[Pairs, Notice]:
     with _engine(job, source.gpu) as choice:
         if job.reducer is None:
-            pairs = driver.map_only(job, source, choice)
-            host_memory.check_growth(sys.getsizeof(pairs), dict)
-            return _with_notice(job, pairs)
-        partial = driver.map_and_reduce(job, source, choice)
-        host_memory.check_growth(sys.getsizeof(partial), lambda: weigh_keys(job, partial))
-        return partial
+            return _with_notice(job, driver.map_only(job, source, choice, Growth()))
+        return driver.map_and_reduce(job, source, choice, Growth())
 
 
 def weigh_keys(job: Job, partial: Partial) -> dict[Any, int]:
@@ -71,7 +72,7 @@ def check_keys(job: Job, weights: list[dict[Any, int]]) -> None:
 
 
 def merge(job: Job, partials: list[Partial], bins: bool, *after: None) -> Partial:
-    with _engine(job, _near(partials)) as choice:
+    with copying(sum(map(sys.getsizeof, partials))), _engine(job, _near(partials)) as choice:
         return driver.merge(job, partials, choice.device, bins)
 
 
@@ -83,11 +84,11 @@ def part(job: Job, partial: Partial, bins: range, is_first: bool) -> Partial:
 
 
 def finish(job: Job, partials: list[Partial], *after: None) -> tuple[Pairs, Notice]:
-    with _engine(job, _near(partials)) as choice:
-        pieces = []
+    with copying(sum(map(sys.getsizeof, partials))), _engine(job, _near(partials)) as choice:
+        pieces, size, on_growth = [], 0, Growth()
         for piece in driver.finish(job, partials, choice.device):
             pieces.append(piece)
-            host_memory.check_growth(sys.getsizeof(Pairs([piece])), dict, at_once=2)
+            on_growth(size := size + piece_bytes(piece), dict)
         report = driver.measured(choice.device, *(partial.report for partial in partials))
         return _with_notice(job, Pairs(pieces, report))
 

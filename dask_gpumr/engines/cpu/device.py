@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import math
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 from numpy.typing import DTypeLike, NDArray
 
 from dask_gpumr.engines.cpu.toolchain import build_library
@@ -64,12 +66,12 @@ class HostMemory(Memory):
 
 
 HOST = HostMemory()
+_LEAST_ROOM, _MOST_ROOM = 1 << 26, 1 << 33
 _LOOPS = '#include "host/loops.cpp"'
 
 
 class CpuDevice(Device):
     name = "cpu"
-    sizes = Sizes(chunk=1 << 26, table=1 << 29, merge=1 << 30, room=sys.maxsize)
     reduce_tile = 1 << 32
     blocks = Blocks(
         1,
@@ -83,6 +85,16 @@ class CpuDevice(Device):
 
     def __init__(self, cache_dir: Path) -> None:
         super().__init__(HOST, cache_dir)
+        self.fit(psutil.virtual_memory().total // len(os.sched_getaffinity(0)))
+
+    def fit(self, room: int) -> None:
+        """Size the steps for threads that each have ``room`` bytes."""
+        room = min(max(room, _LEAST_ROOM), _MOST_ROOM)
+        self._sizes = Sizes(min(room // 32, 1 << 26), room // 12, room // 16, sys.maxsize)
+
+    @property
+    def sizes(self) -> Sizes:
+        return self._sizes
 
     @contextmanager
     def watching(self, count: int) -> Iterator[Array]:

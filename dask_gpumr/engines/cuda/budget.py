@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import functools
-import itertools
-import threading
 import time
-import weakref
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 
 from dask_gpumr.engines.cuda.gpu import Gpu
-from dask_gpumr.engines.device import Array, Movable, NoRoom, Sizes, Use
+from dask_gpumr.engines.cuda.keeper import Keeper
+from dask_gpumr.engines.device import Array, Movable, NoRoom, Sizes
 from dask_gpumr.engines.stopping import stop
 
 _SHARE_OF_FREE = 0.8
@@ -54,13 +51,9 @@ class Budget:
         self._gpu, self._asked, self._full_load = gpu, limit, full_load
         self._limit: int | None = None  # Measured at the next use.
         self._shortage: tuple[int, float] | None = None  # The room since then, and its time.
-        self._lock = threading.Lock()
-        self._kept: weakref.WeakValueDictionary[int, Movable] = weakref.WeakValueDictionary()
-        self._numbers = itertools.count()
         self._slab: Array | None = None
-        self._mover = ThreadPoolExecutor(2, "gpumr-mover")  # So that the lanes need not wait.
-        self._moves: set[Future[None]] = set()
-        gpu.make_room = self._make_room
+        self._keeper = Keeper()
+        gpu.make_room = self._keeper.make_room
 
     @property
     def limit(self) -> int:
@@ -99,34 +92,7 @@ class Budget:
                 self._slab = self._gpu.reserve(size)
 
     def keep(self, table: Movable) -> None:
-        """If too much is kept, the oldest tables move to the host."""
-        with self._lock:
-            self._kept[next(self._numbers)] = table
-        while self._move_one(beyond=_KEPT * self.sizes.room):
-            pass
-
-    def _make_room(self) -> bool:
-        """Waits for a move to the host, if there is one to make."""
-        if not (self._moves or self._move_one()):
-            return False
-        done, _ = wait(self._moves.copy(), return_when=FIRST_COMPLETED)
-        with self._lock:
-            self._moves -= done
-        return True
-
-    def _move_one(self, beyond: float = 0) -> bool:
-        """Unless room is needed right now, the tables that are being worked on stay."""
-        with self._lock:
-            kept = sorted(self._kept.items(), key=lambda item: item[1].use)
-            kept = [item for item in kept if not (beyond and item[1].use is Use.SPENT)]
-            if sum(table.device_bytes for _, table in kept) <= beyond:
-                return False
-            if beyond and len(kept) <= 2 and kept[0][1].use is Use.SOON:
-                return False
-            del self._kept[kept[0][0]]
-            self._moves = {move for move in self._moves if not move.done()}
-            self._moves.add(self._mover.submit(kept[0][1].move_to_host))
-        return True
+        self._keeper.keep(table, _KEPT * self.sizes.room)
 
     def shrink(self, tried: Sizes, problem: NoRoom, factor: int) -> None:
         """After a step with the ``tried`` sizes found no room. Raises if none can be smaller."""
