@@ -146,7 +146,9 @@ def limit(files: Callable[[str], Text], options: argparse.Namespace) -> Iterator
 def workers(files: Callable[[str], Text], options: argparse.Namespace) -> Iterator[Row]:
     cases = [(files(name), copies) for name in ("words", "stations") for copies in (1, 10)]
     alone = [file.seconds(copies, options.repeats) for file, copies in cases]
-    with mr.LocalGPUCluster([0, 0]) as cluster, Client(cluster) as client:
+    # For this long, a worker tries to reach one that has died.
+    patience = dask.config.set({"distributed.comm.timeouts.connect": "2s"})
+    with patience, mr.LocalGPUCluster([0, 0]) as cluster, Client(cluster) as client:
         for (file, copies), seconds in zip(cases, alone, strict=True):
             shared = file.seconds(copies, options.repeats)
             with killing_a_worker(client, after=shared / 2):

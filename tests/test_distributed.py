@@ -37,9 +37,12 @@ def same(pair):
 @pytest.fixture(scope="module")
 def cluster():
     options = {"host": "127.0.0.1", "nthreads": 1, "dashboard_address": "127.0.0.1:0"}
-    seeded = {"distributed.nanny.pre-spawn-environ.PYTHONHASHSEED": 0}  # os.environ overrides it.
+    settings = {
+        "distributed.nanny.pre-spawn-environ.PYTHONHASHSEED": 0,  # os.environ overrides it.
+        "distributed.comm.timeouts.connect": 3,  # For which a dead worker is tried again.
+    }
     with (
-        dask.config.set(seeded),
+        dask.config.set(settings),
         SpecCluster(scheduler={"cls": Scheduler, "options": LOOPBACK}) as cluster,
     ):
         for seed, env in enumerate(ENVIRONMENTS, 1):  # One by one: Nannies share os.environ.

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import threading
 import time
+import traceback
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -54,7 +55,9 @@ def when_called(monkeypatch, owner, name):
 
 
 def no_task_runs():
-    return not any(thread.name.startswith("gpumr-task") for thread in threading.enumerate())
+    frames = sys._current_frames().values()
+    codes = (frame.f_code for top in frames for frame, _ in traceback.walk_stack(top))
+    return all(code.co_name != "execute_task" for code in codes)
 
 
 @contextmanager

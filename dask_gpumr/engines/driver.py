@@ -124,10 +124,10 @@ def merge(job: Job, partials: Sequence[Partial], device: Device | None, bins: bo
     return Partial(runs, measured(device, *(partial.report for partial in partials)))
 
 
-def part(job: Job, partial: Partial, bins: range, device: Device | None) -> Partial:
+def part(job: Job, partial: Partial, bins: range, device: Device | None, copies: bool) -> Partial:
     """The keys of some bins."""
-    runs = Pieces(Steps(job, device)).part(partial.runs, bins, copies=True)
-    return Partial(runs, measured(device, partial.report))
+    runs = Pieces(Steps(job, device)).part(partial.runs, bins, copies)
+    return Partial([run.kept() for run in runs], measured(device, partial.report))
 
 
 def finish(

@@ -86,7 +86,7 @@ class Pieces:
                 is_on_device = any(run.columns and run.columns.device for run in runs)
                 with self.steps.lane() if is_on_device else nullcontext():
                     parts = [run.part(bins, self._device, copies) for run in runs]
-                return [part.kept() if copies else part for part in parts if len(part)]
+                return [part for part in parts if len(part)]
 
     def by_ranges(
         self, runs: Sequence[Run], step: Callable[[Run], Made], crowded: Callable[[list[Run]], Made]

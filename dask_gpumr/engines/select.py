@@ -117,7 +117,7 @@ class _Process:
         """Jobs with one limit share a budget, and all share the GPU's feeder."""
         if (index, limit) not in self.shared:
             feeders = [s.feeder for (at, _), s in self.shared.copy().items() if at == index]
-            made = SharedGpu(open_gpu(index), limit, *feeders[:1])
+            made = SharedGpu(open_gpu(index), limit, feeders[0] if feeders else None)
             self.shared.setdefault((index, limit), made)
         return self.shared[index, limit]
 

@@ -6,13 +6,8 @@ for the GPU, and all merging, stay in the user's process, so no helper opens the
 
 from __future__ import annotations
 
-import contextvars
-import gc
-import signal
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -26,14 +21,15 @@ from dask.core import flatten
 from dask.system import CPU_COUNT
 
 from dask_gpumr.columns.pairs import Pairs
-from dask_gpumr.engines import select, stopping
+from dask_gpumr.engines import select
 from dask_gpumr.engines.cpu.toolchain import find_compiler
 from dask_gpumr.engines.driver import engine_for
 from dask_gpumr.engines.job import Job, Program
-from dask_gpumr.engines.stopping import Stop, interruptible
+from dask_gpumr.engines.stopping import interruptible
 from dask_gpumr.graph.helpers import Helpers
 from dask_gpumr.graph.notices import Notice
 from dask_gpumr.graph.tasks import map_source
+from dask_gpumr.graph.threads import task_threads
 from dask_gpumr.sources.base import Source
 from dask_gpumr.sources.items import ItemSource
 
@@ -42,7 +38,7 @@ class _Scheduler:
     def __call__(self, dsk: Any, keys: Any, **options: Any) -> Any:
         graph = convert_legacy_graph(dsk if isinstance(dsk, Mapping) else dsk.__dask_graph__())
         size = options.get("num_workers") or dask.config.get("num_workers", None) or CPU_COUNT
-        with _threads(size) as pool, Helpers(size) as helpers:
+        with task_threads(size) as pool, Helpers(size) as helpers:
             options.setdefault("pool", dask.config.get("pool", None) or pool)
             return dask.threaded.get(graph | _rerouted(graph, keys, helpers), keys, **options)
 
@@ -51,45 +47,6 @@ class _Scheduler:
         return isinstance(other, _Scheduler) or other in _OTHER_DEFAULTS
 
 
-class _Threads(ThreadPoolExecutor):
-    """For one compute. Dask's own pool is shared, and hangs in a forked process."""
-
-    def __init__(self, size: int) -> None:
-        super().__init__(size, "gpumr-task")
-        self.stop = Stop()
-        self.running: set[Future[Any]] = set()
-        self._context = contextvars.copy_context()
-        self._context.run(stopping.current.set, self.stop)
-
-    def submit(self, function: Any, /, *arguments: Any, **named: Any) -> Future[Any]:
-        future = super().submit(self._context.copy().run, function, *arguments, **named)
-        self.running.add(future)
-        future.add_done_callback(self.running.discard)
-        return future
-
-
-@contextmanager
-def _threads(size: int) -> Iterator[_Threads]:
-    """After a failure or Ctrl-C, Dask would let running tasks go on, perhaps for hours."""
-    # After any use of NVRTC in this process, as by CuPy, Ctrl-C would not end a wait for a lock.
-    signal.siginterrupt(signal.SIGINT, True)
-    threads = _Threads(size)
-    try:
-        yield threads
-    except BaseException as error:
-        threads.stop.request()
-        wait(interrupted := threads.running.copy(), _STOPPING_SECONDS)
-        stopping.forget_locals(error)
-        if interrupted:
-            del interrupted
-            gc.collect()  # Dask keeps a task's error and its inputs in a cycle.
-        select.release_caches()
-        raise
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
-
-
-_STOPPING_SECONDS = 0.6
 _OTHER_DEFAULTS = dask.threaded.get, dask.multiprocessing.get
 get = _Scheduler()
 

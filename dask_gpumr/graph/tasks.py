@@ -80,7 +80,8 @@ def part(job: Job, partial: Partial, bins: range, is_first: bool) -> Partial:
     """Of the parts of one Partial, the first takes its report."""
     with _engine(job, _near([partial])) as choice:
         whole = partial if is_first else replace(partial, report=Report())
-        return driver.part(job, whole, bins, choice.device)
+        # A Worker spills parts one by one, which frees nothing while they are views of the whole.
+        return driver.part(job, whole, bins, choice.device, copies=bool(surroundings.worker()))
 
 
 def finish(job: Job, partials: list[Partial], *after: None) -> tuple[Pairs, Notice]:

@@ -12,7 +12,6 @@ from dask_gpumr.engines.device import Array, Movable, NoRoom, Sizes
 from dask_gpumr.engines.stopping import stop
 
 _SHARE_OF_FREE = 0.8
-_MOST_LANES = 4  # Enough to keep the GPU busy while some tasks are in Python.
 _LANE_BYTES = 1 << 32  # With less, larger steps gain more than a further lane does.
 _CHUNKS_IN_LANE, _TABLES_IN_LANE, _MERGES_IN_LANE = 10, 5, 7
 _ARRIVING, _KEPT = 0.2, 0.2  # Shares of the room. The rest is for the lanes.
@@ -24,8 +23,8 @@ _PATIENCE_SECONDS = 15  # For a GPU that is full. Other workers give up their ca
 
 
 @functools.lru_cache(64)
-def _sizes(room: int, gpu_bytes: int, full_load: int) -> Sizes:
-    lanes = max(1, min(_MOST_LANES, room // _LANE_BYTES))
+def _sizes(room: int, gpu_bytes: int, full_load: int, most_lanes: int) -> Sizes:
+    lanes = max(1, min(most_lanes, room // _LANE_BYTES))
     lane, largest = room // lanes, min(1 << 32, gpu_bytes >> 4)
     chunk = min(largest >> 4, lane // _CHUNKS_IN_LANE)
     arriving = int(_ARRIVING * room / chunk * 1.001)  # Not one fewer through rounding.
@@ -36,7 +35,7 @@ def _sizes(room: int, gpu_bytes: int, full_load: int) -> Sizes:
         table=min(largest, lane // _TABLES_IN_LANE),
         merge=min(largest, lane // _MERGES_IN_LANE),
         room=room,
-        waste=8 if lanes > 1 else 1.25,  # With room to spare, the copy would show in the time.
+        waste=8 if room > _LARGEST_SLAB else 1.25,  # Where there is room, a copy only costs time.
         lanes=lanes,
         arriving=arriving,
         ahead=ahead,
@@ -46,9 +45,10 @@ def _sizes(room: int, gpu_bytes: int, full_load: int) -> Sizes:
 class Budget:
     """The limit is enforced by the Gpu. Sizes are chosen so that it is seldom reached."""
 
-    def __init__(self, gpu: Gpu, limit: int | None, full_load: int) -> None:
+    def __init__(self, gpu: Gpu, limit: int | None, full_load: int, lanes: int) -> None:
         """``full_load`` is the bytes that the feeder reads at once at its best."""
         self._gpu, self._asked, self._full_load = gpu, limit, full_load
+        self._most_lanes = lanes
         self._limit: int | None = None  # Measured at the next use.
         self._shortage: tuple[int, float] | None = None  # The room since then, and its time.
         self._slab: Array | None = None
@@ -65,7 +65,7 @@ class Budget:
         if shortage := self._shortage:
             doublings = int((time.monotonic() - shortage[1]) / _RECOVERY_SECONDS)
             room = min(room, shortage[0] << min(doublings, 64))
-        return _sizes(room, self._gpu.limits.memory_bytes, self._full_load)
+        return _sizes(room, self._gpu.limits.memory_bytes, self._full_load, self._most_lanes)
 
     def _measured_limit(self) -> int:
         """On a GPU that is nearly full, steps start small, and grow if it empties."""

@@ -15,7 +15,7 @@ from dask_gpumr.engines.cuda.feeder import HostBytes, as_bytes
 from dask_gpumr.engines.cuda.gpu import host_array
 from dask_gpumr.engines.cuda.hash_sort import HashSorter
 from dask_gpumr.engines.cuda.scan import Scanner
-from dask_gpumr.engines.cuda.shared import GpuArrival, SharedGpu
+from dask_gpumr.engines.cuda.shared import GpuArrival, Resident, SharedGpu
 from dask_gpumr.engines.cuda.sort import Sorter
 from dask_gpumr.engines.device import (
     Array,
@@ -28,6 +28,7 @@ from dask_gpumr.engines.device import (
     Sizes,
 )
 from dask_gpumr.engines.stopping import forget_locals, stop
+from dask_gpumr.sources.arrays import is_on_gpu
 
 _LONGEST_LAUNCH_SECONDS = 0.2  # So that Ctrl-C finds all lanes done within a second.
 _STATIC_BYTES = 64  # Of the shared memory of a kernel with a table, for its counters.
@@ -92,6 +93,8 @@ class CudaDevice(Device):
             raise Overrun(4)
 
     def fetch(self, buffers: Sequence[Any], job: str, rank: int) -> Arrival:
+        if all(map(is_on_gpu, buffers)):
+            return Resident([*map(self.gpu.adopt, buffers)])
         return GpuArrival(self._shared, buffers, job, rank)
 
     def send(self, target: Array, arrays: Sequence[NDArray[Any]]) -> None:

@@ -173,6 +173,10 @@ class CallersGpu(CupyGpu):
                 raise NoRoom(str(error).rstrip(".")) from None
         return self.empty(shape, dtype)
 
+    def held_bytes(self) -> int:
+        with cupy.cuda.Device(self.index):
+            return cupy.get_default_memory_pool().free_bytes()  # type: ignore[no-any-return]
+
     def adopt(self, array: Any) -> Array:
         return _aligned(array)
 

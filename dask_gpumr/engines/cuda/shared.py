@@ -21,15 +21,22 @@ from dask_gpumr.sources.arrays import is_on_gpu
 from dask_gpumr.sources.base import Readable
 
 _IDLE_SECONDS = 10
+_MOST_LANES = 4  # Enough to keep the GPU busy while some tasks are in Python.
 
 
 class SharedGpu:
     """All kernels go to one stream, so memory that one task frees is safe for the next at once."""
 
-    def __init__(self, gpu: Gpu, limit: int | None = None, feeder: Feeder | None = None) -> None:
+    def __init__(
+        self,
+        gpu: Gpu,
+        limit: int | None = None,
+        feeder: Feeder | None = None,
+        lanes: int = _MOST_LANES,
+    ) -> None:
         self.gpu = gpu
         self.feeder = feeder or Feeder(gpu)
-        self.budget = Budget(gpu, limit, self.feeder.full_load)
+        self.budget = Budget(gpu, limit, self.feeder.full_load, lanes)
         self.stream = gpu.new_stream()
         # Memory is reused by stream. No kernel runs on this one, so what it hands out is idle.
         self.arrival_stream = gpu.new_stream()
@@ -77,6 +84,19 @@ class SharedGpu:
         self._releasing.release()
         if not self.gpu.fault():
             self.budget.release()
+
+
+class Resident(Arrival):
+    """Buffers that are all on the GPU already."""
+
+    def __init__(self, arrays: list[Array]) -> None:
+        self._arrays = arrays
+
+    def wait(self) -> list[Array]:
+        return self._arrays
+
+    def close(self) -> None:
+        self._arrays = []
 
 
 class GpuArrival(Arrival):
