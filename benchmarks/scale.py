@@ -70,7 +70,7 @@ def peak(job: Callable[[], Any]) -> str:
 
 def large(files: Callable[[str], Text], options: argparse.Namespace) -> Iterator[Row]:
     """Once each, with default settings."""
-    words, keys = files("words"), options.large // 2000
+    words, keys = files("words"), options.large // 10_000
     copies, rounds = int(options.large / 1e9 / words.gigabytes) + 1, options.large // 8 // keys + 1
 
     def check_sums(found: pa.Table) -> None:

@@ -146,6 +146,20 @@ def test_one_key_with_a_few_long_values(limited):
     check(db.from_sequence(records, npartitions=600), records, same, "list")
 
 
+def test_maps_wait_for_large_merges(tiny_steps, monkeypatch):
+    monkeypatch.setattr(host_memory, "_NOTABLE_BYTES", 1000)
+    monkeypatch.setattr(host_memory, "_limit", lambda: 100_000)
+    monkeypatch.setattr(host_memory, "_free", lambda: 10**9)
+    at_once, merge = [], driver.merge
+    monkeypatch.setattr(
+        driver, "merge", lambda *a: at_once.append(len(host_memory._running)) or merge(*a)
+    )
+    with dask.config.set(num_workers=8):
+        check(da.arange(8000, chunks=200), range(8000), lambda n: (n % 2000, n))
+    assert set(at_once) == {1}
+    assert not host_memory._given
+
+
 def test_very_many_runs(tiny_steps):
     numbers = np.arange(9000) % 6000
     for reducer in "sum", "list":

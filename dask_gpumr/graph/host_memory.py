@@ -13,17 +13,20 @@ from dask.utils import format_bytes
 
 from dask_gpumr.columns.keys import plain_key
 from dask_gpumr.engines.replay import describe
+from dask_gpumr.engines.stopping import stop
 from dask_gpumr.graph import surroundings
 from dask_gpumr.reducers import List, Reducer
 
-_NOTABLE_BYTES = 1 << 25
+_NOTABLE_BYTES = 1 << 26
 _USABLE = 0.7  # Of a limit. The process itself needs some, and a Nanny kills it before the end.
 #: The memory in which a key's values are finished, over their size as pairs.
 _AS_COLUMNS, _AS_OBJECTS = 3, 6
 _GROWING_AT_ONCE = 8  # Tasks.
-_COPIED_AT_ONCE = 0.15  # Of a Worker's limit.
-_copying = threading.Condition()
-_copies: list[int] = []
+_MERGED_AT_ONCE = 0.1  # Of the limit.
+_POLL_SECONDS = 0.1
+_change = threading.Condition()
+_given: list[int] = []  # The bytes of each large merge that has been started,
+_running: list[int] = []  # and of those among them whose turn has come.
 
 
 def _limit() -> int:
@@ -65,20 +68,43 @@ class Growth:
 
 
 @contextmanager
-def copying(size: int) -> Iterator[None]:
-    """For a task that makes as much as it is given. On a Worker, large ones take turns."""
-    if size < _NOTABLE_BYTES or not surroundings.worker():
+def merging(size: int) -> Iterator[None]:
+    """For a task that is given ``size`` bytes, and may make as many. Large ones take turns."""
+    if size < _NOTABLE_BYTES * (1 if surroundings.worker() else 4):
         yield
         return
-    with _copying:
-        _copying.wait_for(lambda: not _copies or sum(_copies) + size <= _COPIED_AT_ONCE * _limit())
-        _copies.append(size)
+
+    def has_room() -> bool:
+        return not _running or sum(_running) + size <= _MERGED_AT_ONCE * _limit()
+
+    with _counted(_given, size), _counted(_running, size, has_room):
+        yield
+
+
+@contextmanager
+def _counted(
+    sizes: list[int], size: int, is_ready: Callable[[], bool] = lambda: True
+) -> Iterator[None]:
+    with _change:
+        _wait(is_ready)
+        sizes.append(size)
     try:
         yield
     finally:
-        with _copying:
-            _copies.remove(size)
-            _copying.notify_all()
+        with _change:
+            sizes.remove(size)
+            _change.notify_all()
+
+
+def wait_for_merges() -> None:
+    """Before a map. Otherwise every thread would come to hold a merge's inputs."""
+    with _change:
+        _wait(lambda: not _given or sum(_given) <= _MERGED_AT_ONCE * _limit())
+
+
+def _wait(is_ready: Callable[[], bool]) -> None:
+    while not _change.wait_for(is_ready, _POLL_SECONDS):
+        stop().check()
 
 
 def check_keys(reducer: Reducer, weights: Iterable[dict[Any, int]]) -> None:

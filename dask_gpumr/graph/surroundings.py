@@ -12,7 +12,7 @@ from dask.system import CPU_COUNT
 
 # State can be three times its input, a task copies it, and a Worker fills most of itself with data.
 _HEADROOM = 20
-_TASKS_AT_ONCE = 3  # That this allows for, since large ones take turns at copying.
+_TASKS_AT_ONCE = 3  # That this allows for, since large ones take turns.
 
 
 def client() -> Any:

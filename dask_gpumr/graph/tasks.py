@@ -18,7 +18,7 @@ from dask_gpumr.engines.report import Report
 from dask_gpumr.engines.select import Choice
 from dask_gpumr.engines.stopping import forget_locals
 from dask_gpumr.graph import host_memory, surroundings
-from dask_gpumr.graph.host_memory import Growth, copying
+from dask_gpumr.graph.host_memory import Growth, merging
 from dask_gpumr.graph.notices import Notice
 from dask_gpumr.sources.base import Source
 
@@ -55,6 +55,7 @@ def _near(partials: Sequence[Partial]) -> int | None:
 
 
 def map_source(job: Job, source: Source) -> Partial | tuple[Pairs, Notice]:
+    host_memory.wait_for_merges()
     with _engine(job, source.gpu) as choice:
         if job.reducer is None:
             return _with_notice(job, driver.map_only(job, source, choice, Growth()))
@@ -72,7 +73,7 @@ def check_keys(job: Job, weights: list[dict[Any, int]]) -> None:
 
 
 def merge(job: Job, partials: list[Partial], bins: bool, *after: None) -> Partial:
-    with copying(sum(map(sys.getsizeof, partials))), _engine(job, _near(partials)) as choice:
+    with merging(sum(map(sys.getsizeof, partials))), _engine(job, _near(partials)) as choice:
         return driver.merge(job, partials, choice.device, bins)
 
 
@@ -85,7 +86,7 @@ def part(job: Job, partial: Partial, bins: range, is_first: bool) -> Partial:
 
 
 def finish(job: Job, partials: list[Partial], *after: None) -> tuple[Pairs, Notice]:
-    with copying(sum(map(sys.getsizeof, partials))), _engine(job, _near(partials)) as choice:
+    with merging(sum(map(sys.getsizeof, partials))), _engine(job, _near(partials)) as choice:
         pieces, size, on_growth = [], 0, Growth()
         for piece in driver.finish(job, partials, choice.device):
             pieces.append(piece)
