@@ -56,13 +56,14 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=parse_bytes, default=10**13)
     parser.add_argument("--gpus", type=int, default=64)
-    parser.add_argument("--workers", type=int, default=64, help="processes that stand in for them")
+    parser.add_argument("--workers", type=int, default=8, help="processes that stand in for them")
     parser.add_argument("--seed", help="unused: nothing here is random")
     options = parser.parse_args(arguments)
+    threads = options.gpus * _THREADS // options.workers
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         tempfile.NamedTemporaryFile() as file,
-        Client(n_workers=options.workers, threads_per_worker=_THREADS, **loopback) as client,
+        Client(n_workers=options.workers, threads_per_worker=threads, **loopback) as client,
     ):
         file.truncate(options.size)
         print_table(measure(client, file.name, count, options.gpus) for count in (1, None, 1000))

@@ -1,4 +1,5 @@
-// The user's mapper as kernels call it. Generated code defines `Mapper` and `Reader`.
+// The user's mapper as kernels call it. Generated code defines `Mapper`, `mapper_has_loops` and
+// `Reader`.
 #pragma once
 #include "kernels/kernel.cuh"
 #include "kernels/layout.cuh"
@@ -21,8 +22,8 @@ class Watch {
 
  public:
   // With null, the launch runs to its end.
-  explicit Watch(Halt* halt) : halt_(halt) {
-    if (!ON_GPU || !halt) return;
+  explicit Watch(Halt* halt) : halt_(mapper_has_loops ? halt : nullptr) {
+    if (!ON_GPU || !halt_) return;
     if (!halt->start) atomicCAS((u64*)&halt->start, 0ull, nanoseconds());
     deadline_ = halt->start + halt->nanoseconds;
   }

@@ -95,7 +95,8 @@ class Program:
 
     def source(self, reader: str, kernels: str) -> str:
         readers = f'#include "kernels/readers.cuh"\nusing Reader = {reader};'
-        return "\n".join([self.mapper.source, readers, self.layout.source(kernels)])
+        loops = f"constexpr bool mapper_has_loops = {int(self.mapper.has_loops)};"
+        return "\n".join([self.mapper.source, loops, readers, self.layout.source(kernels)])
 
 
 @dataclass(eq=False)

@@ -42,6 +42,9 @@ class Stop:
     @contextmanager
     def answered_by(self, respond: Callable[[], object]) -> Iterator[None]:
         """A request that comes meanwhile calls ``respond``, in the thread that makes it."""
+        if self is _NEVER:  # Its lock is shared by all, and a fork might find it held.
+            yield
+            return
         with self._lock:
             self.check()
             self._responses.append(respond)
@@ -53,12 +56,9 @@ class Stop:
         self.check()
 
 
-#: Schedulers other than the package's own leave the default, which is never requested.
-current: ContextVar[Stop] = ContextVar("stop")
-
-
-def stop() -> Stop:
-    return current.get(None) or Stop()
+_NEVER = Stop()  # Under schedulers other than the package's own.
+current: ContextVar[Stop] = ContextVar("stop", default=_NEVER)
+stop = current.get
 
 
 def forget_locals(error: BaseException) -> None:

@@ -13,7 +13,7 @@ from dask_gpumr.engines.stopping import stop
 
 _SHARE_OF_FREE = 0.8
 _LANE_BYTES = 1 << 32  # With less, larger steps gain more than a further lane does.
-_CHUNKS_IN_LANE, _TABLES_IN_LANE, _MERGES_IN_LANE = 10, 5, 7
+_CHUNKS_IN_LANE, _TABLES_IN_LANE, _MERGES_IN_LANE = 10, 5, 6.5
 _ARRIVING, _KEPT = 0.2, 0.2  # Shares of the room. The rest is for the lanes.
 _FEW_CHUNKS = 6
 _LEAST_ROOM = 1 << 20
@@ -33,7 +33,7 @@ def _sizes(room: int, gpu_bytes: int, full_load: int, most_lanes: int) -> Sizes:
     return Sizes(
         chunk=chunk,
         table=min(largest, lane // _TABLES_IN_LANE),
-        merge=min(largest, lane // _MERGES_IN_LANE),
+        merge=min(largest, int(lane / _MERGES_IN_LANE)),
         room=room,
         waste=8 if room > _LARGEST_SLAB else 1.25,  # Where there is room, a copy only costs time.
         lanes=lanes,
