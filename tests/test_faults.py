@@ -1,5 +1,6 @@
 """Interrupts, endless code, forks and broken GPUs. A changed file is in test_inputs.py."""
 
+import faulthandler
 import gc
 import multiprocessing
 import signal
@@ -8,7 +9,6 @@ import sys
 import tempfile
 import threading
 import time
-import traceback
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -55,9 +55,11 @@ def when_called(monkeypatch, owner, name):
 
 
 def no_task_runs():
-    frames = sys._current_frames().values()
-    codes = (frame.f_code for top in frames for frame, _ in traceback.walk_stack(top))
-    return all(code.co_name != "execute_task" for code in codes)
+    """Frames are read as text: holding one would keep the memory that the tests look for."""
+    with tempfile.TemporaryFile() as stacks:
+        faulthandler.dump_traceback(stacks)
+        stacks.seek(0)
+        return b" in execute_task" not in stacks.read()
 
 
 @contextmanager
@@ -95,6 +97,10 @@ def test_ctrl_c_in_a_mapper_that_never_ends(engine, monkeypatch):
 @not_python
 @pytest.mark.parametrize("reducer", ["sum", "list"])
 def test_ctrl_c_in_a_launch_that_would_take_hours(engine, monkeypatch, reducer):
+    if (
+        reducer == "list"
+    ):  # As when a busy GPU makes the tasks end after the interrupt has returned.
+        monkeypatch.setattr("dask_gpumr.graph.threads._STOPPING_SECONDS", 0)
     check(np.arange(1, 99, 2), range(1, 99, 2), endless, reducer)  # So that all is compiled.
     with ctrl_c_after(when_called(monkeypatch, mapping.Mapping, "_watch")):
         mr.map_reduce(np.zeros(3 * 10**7, int), endless, reducer).compute()

@@ -55,5 +55,7 @@ def task_threads(size: int) -> Iterator[Threads]:
         if were_running:
             gc.collect()  # Dask keeps a task's error and its inputs in a cycle.
         select.release_caches()
+        for late in threads.running.copy():
+            late.add_done_callback(lambda _: select.release_caches())
         raise
     _idle.threads = threads
