@@ -45,6 +45,8 @@ def read_station_in_cpython(line: str) -> tuple[str, float]:
 
 
 def tidy(line: str) -> str:
+    if not line:
+        print("never happens, but cannot be compiled")
     return " ".join(line.split())
 
 
@@ -99,7 +101,7 @@ WORKLOADS: dict[str, tuple[Any, dict[str, Way]]] = {
         ("min", "mean", "max"),
         {
             "mapper falls back": Way(read_station_in_cpython, _mapped_stations),
-            "Python upstream": Way(same, plain_stations, read_station),
+            "Python upstream": Way(same, plain_stations, read_station_in_cpython),
             "cpu engine": Way(read_station, _mapped_stations, engine="cpu"),
         },
     ),

@@ -11,7 +11,7 @@ from dask_gpumr.compiler import capture
 from dask_gpumr.engines.job import Job
 from dask_gpumr.engines.select import ENGINES
 from dask_gpumr.graph import notices, surroundings
-from dask_gpumr.graph.inputs import as_input
+from dask_gpumr.graph.inputs import as_input, fused
 from dask_gpumr.graph.plan import plan
 from dask_gpumr.graph.result import Result
 
@@ -73,6 +73,7 @@ def map_reduce(
         cache_dir=settings.cache_dir(),
         memory_limit=settings.memory_limit(),
     )
+    collection, job = fused(collection, mapper, job)
     capacity = surroundings.capacity()
     source = as_input(collection, job, capacity)
     notices.expect(job)

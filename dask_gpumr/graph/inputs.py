@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Any
@@ -12,14 +12,17 @@ from typing import Any
 import numpy as np
 from dask.bag import Bag
 
+from dask_gpumr.compiler import capture
 from dask_gpumr.compiler.types import STR, Type
-from dask_gpumr.engines.job import Job
+from dask_gpumr.engines.job import Job, Program
+from dask_gpumr.graph.chains import unchained
 from dask_gpumr.graph.read_text import text_files
 from dask_gpumr.graph.sizing import map_share
 from dask_gpumr.graph.surroundings import Capacity
 from dask_gpumr.graph.text_bag import own_files
 from dask_gpumr.sources import arrays, items, text
 from dask_gpumr.sources.arrays import ArraySource
+from dask_gpumr.sources.files import TextFile
 from dask_gpumr.sources.items import ItemSource
 
 _PARTITION_BYTES, _ITEM_BYTES = 1 << 25, 64  # Guesses, where only computing could tell.
@@ -37,6 +40,23 @@ class Input:
 
     def without_data(self) -> Input:
         return replace(self, sources=[None] * len(self.sources), collections=[])
+
+
+def fused(collection: Any, mapper: Callable[[Any], Any], job: Job) -> tuple[Any, Job]:
+    """Text files and a job that includes the steps after them, if all of it compiles."""
+    if not isinstance(collection, Bag) or job.mapper.problem:
+        return collection, job
+    lines, composed = unchained(collection, mapper)
+    if lines is not collection and _files(lines):
+        whole = replace(capture(composed), name=job.mapper.name, location=job.mapper.location)
+        candidate = replace(job, mapper=whole, derived={})
+        if isinstance(candidate.program(STR), Program):
+            return lines, candidate
+    return collection, job
+
+
+def _files(bag: Bag) -> list[TextFile] | None:
+    return own_files(bag) or text_files(bag)
 
 
 def as_input(collection: Any, job: Job, capacity: Capacity) -> Input:
@@ -70,8 +90,7 @@ def _is_array(item: Any) -> bool:
 
 
 def _bag(bag: Bag, job: Job, capacity: Capacity) -> Input:
-    files = own_files(bag) or text_files(bag)
-    if files:
+    if files := _files(bag):
         size = sum(map(text.weight, files))
         has_streams = any(
             text.weight(file) for file in files if not (file.is_seekable and file.is_local)
