@@ -1,0 +1,48 @@
+import inspect
+
+import pytest
+
+import dask_gpumr as mr
+from tests import reference
+from tests.corpus import JOBS
+
+KNOWN_FAULTS = {
+    "pyspark-revenue_by_month": "stats()['records'] is 301 for a filtered Bag of 300 items",
+}
+
+
+def case(name):
+    fault = KNOWN_FAULTS.get(name)
+    return pytest.param(name, marks=[pytest.mark.xfail(strict=True, reason=fault)] if fault else [])
+
+
+@pytest.fixture
+def reference_with_per_group(monkeypatch):
+    """Teaches the reference `mr.per_group`, by noting the function that each one is made from."""
+    made = []
+    per_group, expected = mr.per_group, reference.expected
+
+    def noting(function):
+        made.append((per_group(function), function))
+        return made[-1][0]
+
+    def expected_per_group(records, mapper, reducer):
+        function = next((function for known, function in made if known is reducer), None)
+        if function is None:
+            return expected(records, mapper, reducer)
+        finish = list if inspect.isgeneratorfunction(function) else lambda value: value
+        groups = expected(records, mapper, "list")
+        return {key: finish(function(key, values)) for key, values in groups.items()}
+
+    monkeypatch.setattr(mr, "per_group", noting)
+    monkeypatch.setattr(reference, "expected", expected_per_group)
+
+
+@pytest.mark.filterwarnings("ignore::dask_gpumr.FallbackWarning")
+@pytest.mark.usefixtures("reference_with_per_group")
+@pytest.mark.parametrize("name", [case(name) for name in JOBS])
+def test_job_gives_cpythons_answer(name, compiled_engine, tmp_path):
+    bag, mapper, reducer = JOBS[name](tmp_path)
+    records = bag.compute(scheduler="sync")
+    assert reference.expected(records, mapper, reducer), "the job's input gives it nothing to do"
+    reference.check(bag, records, mapper, reducer)
