@@ -1,5 +1,5 @@
-// Which bin a key belongs to. It must agree with dask_gpumr/columns/bins.py, which does the same for
-// Python objects, so it builds on CPython's hash of a number: its value modulo 2**61 - 1.
+// Which bin a key belongs to. It must agree with dask_gpumr/columns/bins.py, which does the same
+// for Python objects, so it builds on CPython's hash of a number: its value modulo 2**61 - 1.
 #pragma once
 #include "kernels/kernel.cuh"
 #include "kernels/keys.cuh"
@@ -13,7 +13,9 @@ inline u64 residue(u64 number) {
 }
 
 // A residue times 2**power, for a power from 0 to 60.
-inline u64 doubled(u64 number, int power) { return (number << power & modulus) | number >> (61 - power); }
+inline u64 doubled(u64 number, int power) {
+  return (number << power & modulus) | number >> (61 - power);
+}
 
 inline i64 with_sign(u64 magnitude, bool is_negative) {
   return !is_negative ? magnitude : magnitude == 1 ? -2 : -magnitude;

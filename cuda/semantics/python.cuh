@@ -3,6 +3,7 @@
 // A function that can fail takes its result last, by reference, and returns false to give the
 // record up: where CPython would raise, and where the exact answer is out of reach.
 #pragma once
+#include "semantics/characters.cuh"
 #include "semantics/inexact.cuh"
 #include "semantics/math.cuh"
 #include "semantics/number.cuh"

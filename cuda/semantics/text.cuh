@@ -128,12 +128,53 @@ template <class Text> bool contains(const Text& text, const Text& needle) {
   return search(text, needle) >= 0;
 }
 
-template <class Text> i64 find(const Text& text, const Text& needle, i64 start, i64 stop) {
+// The offset of the last match, or -1.
+template <class Text> i32 search_back(const Text& text, const Text& needle) {
+  i32 at = text.size - needle.size;
+  while (at >= 0 && !starts_with(from(text, at), needle)) --at;
+  return greater(at, -1);
+}
+
+template <class Text>
+i64 find(const Text& text, const Text& needle, i64 start, i64 stop, bool is_from_end) {
   count_from_start(text, start, stop);
   if (stop < start || (!needle.size && start > length(text))) return -1;
   Text part = slice(text, start, stop);
-  i32 at = search(part, needle);
+  i32 at = is_from_end ? search_back(part, needle) : search(part, needle);
   return at < 0 ? -1 : start + length(between(part, 0, at));
+}
+
+inline bool is_found(i64 index) { return index >= 0; }
+
+template <class Text> i64 count(Text text, const Text& needle) {
+  if (!needle.size) return length(text) + 1;
+  i64 found = 0;
+  for (i32 at; (at = search(text, needle)) >= 0; ++found) text = from(text, at + needle.size);
+  return found;
+}
+
+// Where partition() and rpartition() cut: the separator's two offsets, in the halves of a word.
+// Without a match, it is empty at one end.
+template <class Text> i64 first_cut(const Text& text, const Text& separator) {
+  i32 at = search(text, separator);
+  return at < 0 ? (i64)text.size << 32 | text.size : (i64)at << 32 | (at + separator.size);
+}
+
+template <class Text> i64 last_cut(const Text& text, const Text& separator) {
+  i32 at = search_back(text, separator);
+  return at < 0 ? 0 : (i64)at << 32 | (at + separator.size);
+}
+
+template <class Text> Text before_cut(Text text, i64 cut) { return between(text, 0, cut >> 32); }
+template <class Text> Text in_cut(Text text, i64 cut) { return between(text, cut >> 32, cut); }
+template <class Text> Text after_cut(const Text& text, i64 cut) { return from(text, cut); }
+
+template <class Text> Text without_prefix(const Text& text, const Text& prefix) {
+  return starts_with(text, prefix) ? from(text, prefix.size) : text;
+}
+
+template <class Text> Text without_suffix(const Text& text, const Text& suffix) {
+  return ends_with(text, suffix) ? between(text, 0, text.size - suffix.size) : text;
 }
 
 // Whitespace, which no case mapping makes or changes

@@ -11,6 +11,7 @@ from dask_gpumr.compiler.comparison import exists
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.library import implements
 from dask_gpumr.compiler.subscripts import END, bound, sliced
+from dask_gpumr.compiler.tables import CLASSES
 from dask_gpumr.compiler.types import BOOL, INT, NONE, STR, ListView
 from dask_gpumr.compiler.values import NOTHING, ZERO, Items, Value, constant, describe, type_of
 
@@ -64,14 +65,85 @@ def _upper(b: Builder, text: ir.Operand, /) -> Value:
     return b.attempt("py::upper", STR, text, b.arguments.table(tables.upper_case))
 
 
-@implements(str.find, bytes.find)
-def _find(
-    b: Builder, text: ir.Operand, sub: Value, start: Value = NOTHING, end: Value = NOTHING, /
-) -> Value:
+def _finder(is_from_end: bool, raises: bool) -> Callable[..., Value]:
+    def find(
+        b: Builder, text: ir.Operand, sub: Value, start: Value = NOTHING, end: Value = NOTHING, /
+    ) -> Value:
+        b.scan(text)
+        bounds = bound(b, start, ZERO), bound(b, end, END)
+        index = b.call("py::find", INT, text, _like(text, sub), *bounds, constant(is_from_end))
+        if raises:
+            b.insist("py::is_found", index)
+        return index
+
+    return find
+
+
+implements(str.find, bytes.find)(_finder(is_from_end=False, raises=False))
+implements(str.rfind, bytes.rfind)(_finder(is_from_end=True, raises=False))
+implements(str.index, bytes.index)(_finder(is_from_end=False, raises=True))
+implements(str.rindex, bytes.rindex)(_finder(is_from_end=True, raises=True))
+
+
+@implements(str.count, bytes.count)
+def _count(b: Builder, text: ir.Operand, sub: Value, /) -> Value:
     b.scan(text)
-    return b.call(
-        "py::find", INT, text, _like(text, sub), bound(b, start, ZERO), bound(b, end, END)
-    )
+    return b.call("py::count", INT, text, _like(text, sub))
+
+
+def _partitioner(function: str) -> Callable[..., Value]:
+    def partition(b: Builder, text: ir.Operand, sep: Value, /) -> Value:
+        b.insist("py::has_items", _like(text, sep))
+        b.scan(text)
+        cut = b.call(function, INT, text, _like(text, sep))
+        parts = (b.call(f"py::{at}_cut", text.type, text, cut) for at in ("before", "in", "after"))
+        return Items(tuple, tuple(parts))
+
+    return partition
+
+
+implements(str.partition, bytes.partition)(_partitioner("py::first_cut"))
+implements(str.rpartition, bytes.rpartition)(_partitioner("py::last_cut"))
+
+
+def _affix_remover(function: str) -> Callable[..., Value]:
+    def remove(b: Builder, text: ir.Operand, affix: Value, /) -> Value:
+        b.scan(_like(text, affix))
+        return b.call(function, text.type, text, _like(text, affix))
+
+    return remove
+
+
+implements(str.removeprefix, bytes.removeprefix)(_affix_remover("py::without_prefix"))
+implements(str.removesuffix, bytes.removesuffix)(_affix_remover("py::without_suffix"))
+
+
+def _class_test(some: int, each: int, none: int) -> Callable[..., Value]:
+    def test(b: Builder, text: ir.Operand, /) -> Value:
+        b.scan(text)
+        table = b.arguments.table(tables.character_classes)
+        return b.call("py::has_classes", BOOL, text, table, *map(constant, (some, each, none)))
+
+    return test
+
+
+for _name in "isalpha", "isalnum", "isdecimal", "isdigit", "isnumeric", "isspace":
+    implements(getattr(str, _name))(_class_test(CLASSES[_name], CLASSES[_name], 0))
+implements(str.islower)(_class_test(CLASSES["islower"], 0, CLASSES["isupper"] | CLASSES["title"]))
+implements(str.isupper)(_class_test(CLASSES["isupper"], 0, CLASSES["islower"] | CLASSES["title"]))
+
+
+@implements(str.isascii, bytes.isascii)
+def _isascii(b: Builder, text: ir.Operand, /) -> Value:
+    b.scan(text)
+    return b.call("py::is_all_ascii", BOOL, text)
+
+
+@implements(ord)
+def _ord(b: Builder, character: Value, /) -> Value:
+    if not isinstance(character, ir.Operand) or character.type != STR:
+        raise Refusal(f"ord() takes a str here, not {describe(character)}")
+    return b.attempt("py::ord", INT, character)
 
 
 def _affix_test(function: str) -> Callable[..., Value]:

@@ -13,6 +13,24 @@ from numpy.typing import NDArray
 _PAGE = 256
 # The flags of text.cuh. They use the high bits of bytes, which no mapping changes.
 _CHANGES_WIDTH, _NEEDS_CONTEXT, _IS_CASED = 0x80, 0x8000, 0x800000
+_TESTS = "isalpha", "isalnum", "isdecimal", "isdigit", "isnumeric", "isspace", "islower", "isupper"
+#: The bit of each class of character. A "title" letter, such as "ǅ", is neither upper nor lower.
+CLASSES = {name: 1 << at for at, name in enumerate([*_TESTS, "title"])}
+
+
+@functools.cache
+def character_classes() -> NDArray[np.uint32]:
+    """Each character's `CLASSES`, after the offset of each page. Equal pages are kept once."""
+    characters = np.arange(sys.maxunicode + 1, dtype="<u4").view("<U1")
+    found = {name: getattr(np.strings, name)(characters) for name in _TESTS}
+    found["title"] = np.strings.istitle(characters) & ~found["isupper"]
+    pages = np.zeros((len(characters) // _PAGE, _PAGE), np.uint32)
+    for name, bit in CLASSES.items():
+        pages[found[name].reshape(pages.shape)] |= bit
+    distinct: dict[bytes, int] = {}
+    numbers = np.array([distinct.setdefault(page.tobytes(), len(distinct)) for page in pages])
+    entries = np.frombuffer(b"".join(distinct), np.uint32)
+    return np.concatenate([len(pages) + numbers * _PAGE, entries]).astype(np.uint32)
 
 
 @functools.cache

@@ -3,8 +3,10 @@
 import random
 import sys
 
+import numpy as np
 import pytest
 
+from dask_gpumr.compiler import tables
 from tests.compiler.oracle import check, lambdas, run
 
 pytestmark = pytest.mark.usefixtures("compiled_engine")
@@ -38,7 +40,11 @@ SEARCHES = [
     *("s.endswith(t)", "s.endswith((t, s[:1]))", "s < t", "s >= t", "s == t", "s[:2] != t"),
     *("len(s)", "s[i]", "s[0]", "s[-1]", "s[i:]", "s[:j]", "s[i:j]", "[c for c in s]", "s or t"),
     *("max(s, t)", "s == 1", "s != None"),
+    *("s.rfind(t)", "s.rfind(t, i, j)", "s.index(t, i)", "s.rindex(t)", "s.count(t)"),
+    *("s.partition(t)", "s.rpartition(t)", "s.removeprefix(t)", "s.removesuffix(t)", "s.isascii()"),
 ]
+KINDS = "alpha", "alnum", "decimal", "digit", "numeric", "space", "lower", "upper"
+TESTS = [f"s.is{kind}()" for kind in KINDS]
 
 
 def test_str():
@@ -63,6 +69,7 @@ def test_lowered_and_uppered_views():
         *("s.lower().split(t.lower())", "s.lower().find(t)", "s.upper().strip(t.upper())"),
         *("s.lower() < s.upper()", "s.lower().endswith(t)", "len(s.lower().split('a'))"),
         *("[w.lower() for w in s.split()]", "list(map(str.upper, s))"),
+        *("s.lower().rpartition(t)", "s.upper().count(t)", "s.lower().islower()", "ord(t.upper())"),
     ]
     check(lambdas("s, t, i, j", expressions), with_bounds(texts(3, 400, longest=40)))
 
@@ -88,6 +95,20 @@ def test_every_character():
 
     functions = lambdas("s", ["s.lower()", "s.upper()", "s.split()", "s[1:-1].strip()"])
     check(functions, inputs, gives_up=changes_width)
+
+
+def test_classes_of_characters():
+    table = tables.character_classes()
+    codes = np.arange(sys.maxunicode + 1)
+    classes = table[table[codes >> 8] + codes % 256]
+    changes = np.flatnonzero(np.diff(classes))
+    edges = [chr(code) for code in {0, *changes, *(changes + 1)} if not 0xD800 <= code < 0xE000]
+    draw = random.Random(8)
+    mixed = ["".join(draw.choices("aA1²½٣ǅ日 \xa0.", k=draw.randrange(4))) for _ in range(600)]
+    check(lambdas("s", [*TESTS, "ord(s)"]), [(text,) for text in edges + mixed])
+    for name in "isalpha", "isdigit", "isspace", "isupper":
+        wanted = [*map(getattr(str, name), map(chr, range(len(codes))))]
+        np.testing.assert_array_equal(classes & tables.CLASSES[name] > 0, wanted)
 
 
 def test_sigma_and_repeated_mappings_are_right_or_given_up():
