@@ -73,9 +73,9 @@ def map_reduce(
         cache_dir=settings.cache_dir(),
         memory_limit=settings.memory_limit(),
     )
-    collection, job = fused(collection, mapper, job)
     capacity = surroundings.capacity()
-    source = as_input(collection, job, capacity)
+    with_steps = fused(collection, mapper, job, capacity)
+    source, job = with_steps or (as_input(collection, job, capacity), job)
     notices.expect(job)
     notices.Notice(job.id, job.objection(source.record_type)).deliver(stacklevel=2)
     return Result(

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from dask_gpumr.columns.pairs import Pairs, Piece, piece_bytes
 from dask_gpumr.engines import cache, replay
@@ -41,15 +41,15 @@ def engine_for(job: Job) -> Choice:
 class _Reducing:
     """Where a map's pairs go if there is a reducer."""
 
-    def __init__(self, steps: Steps, merger: Merger, on_growth: OnGrowth) -> None:
-        self._steps, self.merger, self._on_growth = steps, merger, on_growth
+    def __init__(self, steps: Steps, on_growth: OnGrowth) -> None:
+        self._steps, self.merger, self._on_growth = steps, Merger(steps), on_growth
 
     def _add(self, merger: Merger, run: Run) -> None:
         merger.add(run).tidy()
         held, steps = merger.held, self._steps
         self._on_growth(sys.getsizeof(held), lambda: heavy_keys(steps.job, held, steps.device))
 
-    def after(self, program: Program, batches: Batches) -> _Reducing:
+    def take(self, program: Program, batches: Batches) -> None:
         merger = self.merger.copy()
         for batch in batches:
             if isinstance(batch, Unreduced):
@@ -60,7 +60,7 @@ class _Reducing:
             del batch
             self._add(merger, run)
             del run
-        return _Reducing(self._steps, merger, self._on_growth)
+        self.merger = merger
 
     def map_in_python(self, chunk: Chunk) -> Iterator[int]:
         steps = self._steps
@@ -87,11 +87,10 @@ class _Listing:
         self.pieces += added
         self._size = size
 
-    def after(self, program: Program, batches: Batches) -> _Listing:
+    def take(self, program: Program, batches: Batches) -> None:
         assert self._device
         to_arrow = Tables(self._device).to_arrow
         self._extend(b if isinstance(b, list) else b.pairs and to_arrow(b.pairs) for b in batches)
-        return self
 
     def map_in_python(self, chunk: Chunk) -> Iterator[int]:
         for pairs, count in replay.batches(self._job.mapper.function, chunk):
@@ -99,19 +98,21 @@ class _Listing:
             yield count
 
 
-#: `after` runs in a lane. It may fail and be called again on smaller chunks, so a failure leaves
+#: `take` runs in a lane. It may fail and be called again on smaller chunks, so a failure leaves
 #: the sink as it was.
-Sink = TypeVar("Sink", _Reducing, _Listing)
+Sink = _Reducing | _Listing
 
 
 def map_and_reduce(job: Job, source: Source, choice: Choice, on_growth: OnGrowth) -> Partial:
     steps = Steps(job, choice.device)
-    sink, report = _map(job, source, choice, _Reducing(steps, Merger(steps), on_growth))
+    sink = _Reducing(steps, on_growth)
+    report = _map(job, source, choice, sink)
     return Partial(sink.merger.runs(), measured(choice.device, report))
 
 
 def map_only(job: Job, source: Source, choice: Choice, on_growth: OnGrowth) -> Pairs:
-    sink, report = _map(job, source, choice, _Listing(job, choice.device, on_growth))
+    sink = _Listing(job, choice.device, on_growth)
+    report = _map(job, source, choice, sink)
     return Pairs(sink.pieces, measured(choice.device, report))
 
 
@@ -154,7 +155,7 @@ def measured(device: Device | None, *reports: Report) -> Report:
     return Report.total([*reports, Report(peak_device_bytes=device.peak_bytes() if device else 0)])
 
 
-def _map(job: Job, source: Source, choice: Choice, sink: Sink) -> tuple[Sink, Report]:
+def _map(job: Job, source: Source, choice: Choice, sink: Sink) -> Report:
     device = choice.device
     report = Report(objection=choice.regret)
 
@@ -162,12 +163,11 @@ def _map(job: Job, source: Source, choice: Choice, sink: Sink) -> tuple[Sink, Re
         report.objection = report.objection or job.objection(chunk.record_type)
 
     def compiled(chunk: Chunk, program: Program, arrival: Arrival) -> Report:
-        nonlocal sink
         assert device
         object_to(chunk)
         with device.lane(job.id):
             mapping = Mapping(job, program, device, chunk, arrival)
-            sink = sink.after(program, filter(len, mapping.pairs()))
+            sink.take(program, filter(len, mapping.pairs()))
             return mapping.report
 
     try:
@@ -180,4 +180,4 @@ def _map(job: Job, source: Source, choice: Choice, sink: Sink) -> tuple[Sink, Re
                 report = Report.total([report, done])
     finally:
         source.verify()  # A changed file explains any other error.
-    return sink, replace(report, engines=report.engines or {choice.name})
+    return replace(report, engines=report.engines or {choice.name})

@@ -107,13 +107,13 @@ class Pieces:
             while len(bins) > 1 and weight(some, bins) > self.size:
                 bins = bins[: len(bins) // 2]
             parts, made = self.part(some, bins, copies=False), []
-            if weight(parts) > self.size and len(bins) > 1:  # Some rows are far above the average.
-                most = len(bins) // 2
-            elif weight(parts) > self.size:
-                made.append(crowded(parts))
-            else:
+            if weight(parts) <= self.size:
                 with self.attempt():
                     made.append(step(self.steps.merge(parts)))
+            elif len(bins) > 1:  # Some rows are far above the average.
+                most = len(bins) // 2
+            else:
+                made.append(crowded(parts))
             del parts
             if made:
                 start, most = bins.stop, 2 * len(bins) if len(bins) == most else BINS

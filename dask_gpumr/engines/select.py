@@ -149,8 +149,7 @@ def choose(engine: str, cache_dir: Path, limit: int | None = None) -> Choice:
 def release_caches() -> None:
     """Give the drivers back all GPU memory that is not in use."""
     for shared in _process.shared.copy().values():
-        if not shared.gpu.fault():
-            shared.budget.release()
+        shared.budget.release()
 
 
 def open_gpu(index: int) -> Gpu:

@@ -42,17 +42,18 @@ class Input:
         return replace(self, sources=[None] * len(self.sources), collections=[])
 
 
-def fused(collection: Any, mapper: Callable[[Any], Any], job: Job) -> tuple[Any, Job]:
+def fused(
+    collection: Any, mapper: Callable[[Any], Any], job: Job, capacity: Capacity
+) -> tuple[Input, Job] | None:
     """Text files and a job that includes the steps after them, if all of it compiles."""
     if not isinstance(collection, Bag) or job.mapper.problem:
-        return collection, job
+        return None
     lines, composed = unchained(collection, mapper)
-    if lines is not collection and _files(lines):
-        whole = replace(capture(composed), name=job.mapper.name, location=job.mapper.location)
-        candidate = replace(job, mapper=whole, derived={})
-        if isinstance(candidate.program(STR), Program):
-            return lines, candidate
-    return collection, job
+    if lines is collection or not (files := _files(lines)):
+        return None
+    whole = replace(capture(composed), name=job.mapper.name, location=job.mapper.location)
+    job = replace(job, mapper=whole, derived={})
+    return (_text(files, job, capacity), job) if isinstance(job.program(STR), Program) else None
 
 
 def _files(bag: Bag) -> list[TextFile] | None:
@@ -89,14 +90,16 @@ def _is_array(item: Any) -> bool:
     return isinstance(item, np.ndarray) or _is_lazy(item) or arrays.is_on_gpu(item)
 
 
+def _text(files: list[TextFile], job: Job, capacity: Capacity) -> Input:
+    size = sum(map(text.weight, files))
+    has_streams = any(text.weight(f) for f in files if not (f.is_seekable and f.is_local))
+    sources = text.divide(files, map_share(job, capacity, STR, size, has_streams))
+    return Input(sources, STR, f"the lines of {len(files):,} file(s), read as bytes", size)
+
+
 def _bag(bag: Bag, job: Job, capacity: Capacity) -> Input:
     if files := _files(bag):
-        size = sum(map(text.weight, files))
-        has_streams = any(
-            text.weight(file) for file in files if not (file.is_seekable and file.is_local)
-        )
-        sources = text.divide(files, map_share(job, capacity, STR, size, has_streams))
-        return Input(sources, STR, f"the lines of {len(files):,} file(s), read as bytes", size)
+        return _text(files, job, capacity)
     keys = bag.__dask_keys__()
     first = bag.dask[bag.name, 0] if bag.name.startswith("from_sequence") else None
     known = items.record_type(first) if isinstance(first, list) and first else None

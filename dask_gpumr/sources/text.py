@@ -7,7 +7,7 @@ import itertools
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -111,16 +111,13 @@ class _Delimited(Items):
 
     def __init__(self, records: list[str], path: str, start: int) -> None:
         super().__init__(records, 0, start)
-        self._path, self._first, self._records = path, start, records
+        self._path = path
 
-    def divided(self, size: int) -> Iterator[Items]:
-        at = 0
-        for part in super().divided(size):
-            yield _Delimited(self._records[at : at + part.count], self._path, self._first + at)
-            at += part.count
+    def _part(self, items: Any, start: int) -> Items:
+        return _Delimited(items, self._path, start)
 
     def place(self, mark: int) -> str:
-        return f"{self._path}, record {self._first + mark + 1}"
+        return f"{self._path}, record {self._start + mark + 1}"
 
 
 def _gathered(extents: Iterable[Extent], size: int) -> Iterator[Lines]:

@@ -111,6 +111,8 @@ class Budget:
 
     def release(self) -> None:
         """Give the driver back what is cached. What is free will be measured anew."""
+        if self._gpu.fault():
+            return
         self._slab = None
         self._gpu.release()
         self._limit = self._shortage = None

@@ -82,8 +82,7 @@ class SharedGpu:
         while time.monotonic() < self._last_use + _IDLE_SECONDS or not self._lanes.are_idle:
             time.sleep(_IDLE_SECONDS / 4)
         self._releasing.release()
-        if not self.gpu.fault():
-            self.budget.release()
+        self.budget.release()
 
 
 class Resident(Arrival):
