@@ -217,6 +217,19 @@ def test_any_allocation_may_fail(emulated, monkeypatch, reducer):
     assert emulated.gpu.used_bytes() == 0
 
 
+def test_the_smallest_step_waits_for_what_other_tasks_hold(emulated, monkeypatch):
+    monkeypatch.setattr(budget, "_PATIENCE_SECONDS", 0.01)
+    allocate, refusals = emulated.gpu._allocate, iter(range(15))
+
+    def at_last(*arguments):
+        if next(refusals, None) is not None:
+            raise NoRoom("another task holds it")
+        return allocate(*arguments)
+
+    monkeypatch.setattr(emulated.gpu, "_allocate", at_last)
+    check(np.arange(3), range(3), lambda n: (n, 1))
+
+
 def test_a_full_gpu_is_an_error(emulated, monkeypatch):
     monkeypatch.setattr(budget, "_PATIENCE_SECONDS", 0.01)
     emulated.gpu.taken_by_others = emulated.gpu.limits.memory_bytes

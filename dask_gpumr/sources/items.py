@@ -133,6 +133,7 @@ class Items(CountedChunk):
         else:
             array, fits = self._items, np.ones(self.count, bool)
         table = Table.from_arrow(self.record_type, array)
+        self.nbytes = max(self.nbytes, table.nbytes)  # The sample may have missed long strings.
         return [table.rows, table.heap, fits]
 
     def records(self, selection: Sequence[int] | None = None) -> Iterator[tuple[int, Any]]:

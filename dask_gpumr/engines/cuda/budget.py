@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import threading
 import time
 from contextlib import suppress
 
@@ -19,6 +20,7 @@ _FEW_CHUNKS = 6
 _LEAST_ROOM = 1 << 20
 _LARGEST_SLAB = 1 << 33
 _RECOVERY_SECONDS = 2  # After a shortage, the room doubles this often.
+_LAST_TRIES = 20  # Of a step that cannot shrink, while other tasks free what they hold.
 _PATIENCE_SECONDS = 15  # For a GPU that is full. Other workers give up their caches within this.
 
 
@@ -53,6 +55,7 @@ class Budget:
         self._shortage: tuple[int, float] | None = None  # The room since then, and its time.
         self._slab: Array | None = None
         self._keeper = Keeper()
+        self._thread = threading.local()
         gpu.make_room = self._keeper.make_room
 
     @property
@@ -101,13 +104,20 @@ class Budget:
         while (found := self._within_reach()) < least and time.monotonic() < end:
             stop().check()
             time.sleep(_PATIENCE_SECONDS / 150)
-        if found < least or (factor > 1 and tried.room <= least):
+        if factor > 1 and tried.room <= least:
+            self._thread.tries = getattr(self._thread, "tries", 0) + 1
+            time.sleep(_PATIENCE_SECONDS / 300)
+        if found < least or getattr(self._thread, "tries", 0) > _LAST_TRIES:
+            self.end_step()
             raise MemoryError(
                 f"the GPU has no room for the job's smallest step: {problem}. The limit, "
                 f"gpumr.memory-limit, is {limit:,} bytes, and {self._gpu.free_bytes():,} are free."
             ) from None
         room = min(self.sizes.room, found, max(least, tried.room // factor))
         self._shortage = room, time.monotonic()
+
+    def end_step(self) -> None:
+        self._thread.tries = 0
 
     def release(self) -> None:
         """Give the driver back what is cached. What is free will be measured anew."""

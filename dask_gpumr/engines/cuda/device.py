@@ -80,6 +80,9 @@ class CudaDevice(Device):
                 raise
             forget_locals(problem)
             self._shared.budget.shrink(tried, problem, 2 if shrinks else 1)
+        else:
+            if not self._shared.is_in_lane:
+                self._shared.budget.end_step()
 
     @contextmanager
     def watching(self, count: int) -> Iterator[Array | None]:
