@@ -13,7 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dask_gpumr.columns.bins import BINS, bins_of
-from dask_gpumr.columns.objects import from_objects, to_objects, type_of
+from dask_gpumr.columns.inference import type_of
+from dask_gpumr.columns.objects import from_objects, to_objects
 from dask_gpumr.engines import driver
 from dask_gpumr.engines.tables import Tables
 from tests.conftest import CUDA

@@ -104,13 +104,18 @@ def equal_key(kind: Type, key: Any) -> Any:
     return key
 
 
+def kind_rank(python: type) -> int:
+    """Where `key_order` puts the instances of a class. Those that are no keys come last."""
+    return next((at for at, kind in enumerate(_KINDS) if issubclass(python, kind)), len(_KINDS))
+
+
 def key_order(key: Any) -> Any:
     """A sort key that agrees with ``<``, and also orders what ``<`` cannot: kinds, and NaN last.
 
     >>> sorted(["a", math.nan, None, 2], key=key_order)
     [None, 2, nan, 'a']
     """
-    rank = next(rank for rank, kind in enumerate(_KINDS) if isinstance(key, kind))
+    rank = kind_rank(type(key))
     if isinstance(key, tuple):
         return rank, [*map(key_order, key)]
     if key != key:  # NaN, or pandas' NaT.

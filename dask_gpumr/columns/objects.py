@@ -1,125 +1,164 @@
 """Python objects to and from Arrow arrays, with no value changing its type.
 
 Arrow's own inference would turn ``[1, 2.5]`` into floats and tuples into lists, so the type is
-always given here. A tuple is a struct whose fields are named by position.
+always given here.
 """
 
 from __future__ import annotations
 
-from collections import Counter
+import datetime
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import accumulate, chain, pairwise
-from operator import itemgetter
+from itertools import accumulate, chain, pairwise, repeat
+from operator import is_, itemgetter
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, STR, Scalar, TupleOf, Type
+from dask_gpumr.columns.arrow import BY_CLASS, arrow_type, fields_of, holder, struct, type_of_arrow
+from dask_gpumr.compiler.types import DATE, DURATION, Scalar, Timestamp, TupleOf, Type, UnionOf
 
-ARROW_TYPES: dict[Type, pa.DataType] = {
-    NONE: pa.null(),
-    BOOL: pa.bool_(),
-    INT: pa.int64(),
-    FLOAT: pa.float64(),
-    STR: pa.large_string(),
-    BYTES: pa.large_binary(),
-}
-_BY_CLASS = {scalar.python: scalar for scalar in (NONE, BOOL, INT, FLOAT, STR, BYTES)}
-_BY_ARROW = {arrow: scalar for scalar, arrow in ARROW_TYPES.items()}
-_SAMPLE = 32
+#: An array of some objects, and which of them fit its type. The others' fields may hold anything.
+Converted = tuple[pa.Array, NDArray[np.bool_]]
+EPOCH = datetime.datetime(1970, 1, 1)
+MICROSECOND = datetime.timedelta(microseconds=1)
+_MINUTE = datetime.timedelta(minutes=1)
 _MANY = 10_000  # From here on the way through NumPy is worth its import of pandas.
+_ABSENT = object()  # It fits no type, and all of its fields are zero or empty.
 
 
-def type_of(item: Any) -> Type | None:
-    """The column type that holds ``item``, if there is one.
-
-    >>> print(type_of(("a", 1.5)), type_of([1]))
-    tuple[str, float] None
-    """
-    if type(item) is not tuple:
-        return _BY_CLASS.get(type(item))
-    fields = [found for field in item if (found := type_of(field))]
-    return TupleOf(tuple(fields)) if len(fields) == len(item) else None
-
-
-def usual_type(items: Sequence[Any]) -> Type | None:
-    """The commonest type in an even sample of ``items``, which is not empty."""
-    sample = items[:: max(1, len(items) // _SAMPLE)]
-    return Counter(map(type_of, sample)).most_common(1)[0][0]
+def timestamp_of(moment: datetime.datetime) -> Timestamp | None:
+    """The type that would give ``moment`` back as it is. Arrow's offsets are whole minutes."""
+    zone: Any = moment.tzinfo
+    if moment.fold or zone is None:
+        return None if moment.fold else Timestamp(None)
+    if type(zone) is not datetime.timezone:
+        return None
+    offset, *name = zone.__getinitargs__()  # type: ignore[attr-defined]
+    return None if name or offset % _MINUTE else Timestamp(offset // _MINUTE * 60)
 
 
-def type_of_arrow(arrow: pa.DataType) -> Type | None:
-    if not pa.types.is_struct(arrow):
-        return _BY_ARROW.get(arrow)
-    fields = [found for field in arrow if (found := type_of_arrow(field.type))]
-    return TupleOf(tuple(fields)) if len(fields) == arrow.num_fields else None
+def _epoch(kind: Timestamp) -> datetime.datetime:
+    if kind.offset is None:
+        return EPOCH
+    offset = datetime.timedelta(seconds=kind.offset)
+    return (EPOCH + offset).replace(tzinfo=datetime.timezone(offset))
 
 
-def struct(fields: Sequence[pa.Array], length: int) -> pa.StructArray:
-    arrow = pa.struct([(str(index), field.type) for index, field in enumerate(fields)])
-    return pa.StructArray.from_buffers(arrow, length, [None], children=list(fields))
-
-
-def leaves(array: pa.Array) -> list[pa.Array]:
-    """The fields of nested tuples, in the order in which Python compares them."""
-    if not pa.types.is_struct(array.type):
-        return [array]
-    return [leaf for field in array.flatten() for leaf in leaves(field)]
-
-
-def from_objects(kind: Type, items: Sequence[Any]) -> tuple[pa.Array, NDArray[np.bool_]]:
+def from_objects(kind: Type, items: Sequence[Any]) -> Converted:
     """An array of ``items``, and which of them fit ``kind``. The others hold placeholders.
 
-    >>> from_objects(INT, [1, True, 2**70])[1].tolist()
+    >>> from_objects(BY_CLASS[int], [1, True, 2**70])[1].tolist()
     [True, False, False]
     """
     if isinstance(kind, TupleOf):
-        return _from_tuples(kind, items)
+        return _from_containers(kind, items)
+    if isinstance(kind, UnionOf):
+        return _from_cases(kind, items)
+    if isinstance(kind, Timestamp):
+        return _from_datetimes(kind, items)
     assert isinstance(kind, Scalar)
-    if set(map(type, items)) <= {kind.python}:
-        try:
-            return pa.array(items, ARROW_TYPES[kind]), np.ones(len(items), bool)
-        except (OverflowError, UnicodeEncodeError):
-            pass
-    fits = [type(item) is kind.python and _is_storable(item) for item in items]
-    kept = [item if fit else kind.python() for item, fit in zip(items, fits, strict=True)]
-    return pa.array(kept, ARROW_TYPES[kind]), np.array(fits, bool)
-
-
-def _from_tuples(kind: TupleOf, items: Sequence[Any]) -> tuple[pa.Array, NDArray[np.bool_]]:
-    size = len(kind.items)
+    blank = EPOCH.date() if kind == DATE else kind.python()
     fits = np.ones(len(items), bool)
-    if not (set(map(type, items)) <= {tuple} and set(map(len, items)) <= {size}):
-        fits = np.array([type(item) is tuple and len(item) == size for item in items], bool)
-        items = [item if fit else (None,) * size for item, fit in zip(items, fits, strict=True)]
-    fields = []
-    for index, field_type in enumerate(kind.items):
-        field, field_fits = from_objects(field_type, [*map(itemgetter(index), items)])
-        fields.append(field)
-        fits &= field_fits
-    return struct(fields, len(items)), fits
+    if not set(map(type, items)) <= {kind.python}:
+        fits = np.fromiter(map(is_, map(type, items), repeat(kind.python)), bool, len(items))
+        items = _only(fits, items, blank)
+    if kind != DURATION:
+        with suppress(OverflowError, UnicodeEncodeError):
+            return pa.array(items, arrow_type(kind)), fits
+    fits &= np.fromiter(map(_is_storable, items), bool, len(items))
+    items = _only(fits, items, blank)
+    if kind == DURATION:  # Arrow's own conversion refuses the lowest ones.
+        items = [item // MICROSECOND for item in items]
+    return pa.array(items, arrow_type(kind)), fits
+
+
+def _only(fits: NDArray[np.bool_], items: Sequence[Any], blank: Any) -> list[Any]:
+    return [item if fit else blank for item, fit in zip(items, fits.tolist(), strict=True)]
 
 
 def _is_storable(item: Any) -> bool:
     if isinstance(item, str):
         return item.isascii() or item.encode(errors="ignore").decode() == item  # No surrogates.
+    if isinstance(item, datetime.timedelta):
+        return -(2**63) < item // MICROSECOND < 2**63  # The lowest is NumPy's NaT.
     return not isinstance(item, int) or -(2**63) <= item < 2**63
+
+
+def _from_datetimes(kind: Timestamp, items: Sequence[Any]) -> Converted:
+    fits = [type(item) is datetime.datetime and timestamp_of(item) == kind for item in items]
+    epoch, found = _epoch(kind), np.array(fits, bool)
+    counts = [(item - epoch) // MICROSECOND for item in _only(found, items, epoch)]
+    return pa.array(counts, pa.int64()).view(arrow_type(kind)), found
+
+
+def _from_containers(kind: TupleOf, items: Sequence[Any]) -> Converted:
+    places = kind.names if kind.python is dict else range(len(kind.items))
+    fits = np.ones(len(items), bool)
+    if not _are_alike(kind, items):
+        fits = np.array([type(item) is kind.python and _are_alike(kind, [item]) for item in items])
+        items = _only(fits, items, dict.fromkeys(places, _ABSENT))
+    fields = []
+    for place, field_type in zip(places, kind.items, strict=True):
+        field, field_fits = from_objects(field_type, [*map(itemgetter(place), items)])
+        fields.append(field)
+        fits &= field_fits
+    return struct(fields, len(items), kind), fits
+
+
+def _are_alike(kind: TupleOf, items: Sequence[Any]) -> bool:
+    """Whether all ``items`` have the class of ``kind``, and its length or its names."""
+    if not (set(map(type, items)) <= {kind.python} and set(map(len, items)) <= {len(kind.items)}):
+        return False
+    if kind.python is not dict:
+        return True
+    names = [*chain.from_iterable(items)]
+    return set(map(type, names)) <= {str} and names == [*kind.names] * len(items)
+
+
+def _from_cases(kind: UnionOf, items: Sequence[Any]) -> Converted:
+    tags, found = np.zeros(len(items), np.int64), np.zeros(len(items), bool)
+    fields = []
+    for tag, case in enumerate(kind.cases):
+        field, fits = from_objects(case, items)
+        fits &= ~found
+        if isinstance(case, TupleOf):  # Other items may fit some of its fields.
+            field, _ = from_objects(case, _only(fits, items, _ABSENT))
+        fields.append(field)
+        tags[fits] = tag
+        found |= fits
+    return struct([pa.array(tags), *fields], len(items), kind), found
 
 
 def to_objects(array: pa.Array) -> list[Any]:
     if pa.types.is_struct(array.type):
-        fields = [to_objects(field) for field in array.flatten()]
-        return list(zip(*fields, strict=True)) if fields else [()] * len(array)
+        return _to_containers(array)
     if pa.types.is_large_list(array.type):
         items = to_objects(array.flatten())
         bounds = array.offsets.to_numpy()
         return [items[start:stop] for start, stop in pairwise((bounds - bounds[0]).tolist())]
+    if isinstance(kind := type_of_arrow(array.type), Timestamp):
+        since = array.view(pa.duration("us")).to_numpy().tolist()
+        return [*map(_epoch(kind).__add__, since)]
     if len(array) < _MANY or pa.types.is_null(array.type):
         return array.to_pylist()  # type: ignore[no-any-return]
     return array.to_numpy(zero_copy_only=False).tolist()  # type: ignore[no-any-return]
+
+
+def _to_containers(array: pa.StructArray) -> list[Any]:
+    (python, names), fields = holder(array.type), fields_of(array)
+    if python is UnionOf:
+        tags = fields[0].to_numpy()
+        cases = [iter(to_objects(case.filter(tags == at))) for at, case in enumerate(fields[1:])]
+        return [*map(next, map(cases.__getitem__, tags.tolist()))]
+    rows = zip(*map(to_objects, fields), strict=True) if fields else repeat((), len(array))
+    if python is tuple:
+        return list(rows)
+    if python is dict:
+        return [*map(dict, map(zip, repeat(names), rows))]
+    return [*map(list if python is list else python._make, rows)]
 
 
 def export(items: Sequence[Any]) -> pa.Array:
@@ -146,8 +185,8 @@ def export(items: Sequence[Any]) -> pa.Array:
     if kind is list:
         bounds = [0, *accumulate(map(len, items))]
         return pa.LargeListArray.from_arrays(bounds, export(list(chain.from_iterable(items))))
-    if kind in _BY_CLASS:
-        array, fits = from_objects(_BY_CLASS[kind], items)
+    if kind in BY_CLASS:
+        array, fits = from_objects(BY_CLASS[kind], items)
         if not fits.all():
             raise ValueError(f"Arrow's {array.type} cannot hold {items[int(fits.argmin())]!r}")
         return array

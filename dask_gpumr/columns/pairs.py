@@ -11,8 +11,9 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dask_gpumr.columns.arrow import leaves, struct
 from dask_gpumr.columns.keys import holds_nan, key_order, nan_order, plain_key
-from dask_gpumr.columns.objects import export, leaves, struct, to_objects
+from dask_gpumr.columns.objects import export, to_objects
 from dask_gpumr.columns.sizes import size_of
 
 #: A struct array of keys and values, or a list of the pairs that fit no column.

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dask_gpumr.columns.objects import ARROW_TYPES, leaves, struct
-from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, NONE, STR, TupleOf, Type
+from dask_gpumr.columns.arrow import arrow_type, leaves, struct
+from dask_gpumr.compiler.types import BOOL, BYTES, DATE, FLOAT, NONE, STR, TupleOf, Type, UnionOf
 
 _STRINGS = STR, BYTES
 _INLINE_BYTES = 12
@@ -51,6 +51,8 @@ def cells(kind: Type) -> Cells:
     >>> row.width, row.strings, row.floats
     (4, [0], [3])
     """
+    if isinstance(kind, UnionOf):
+        return cells(kind.stored)
     if not isinstance(kind, TupleOf):
         return Cells(((kind, 0),), 2 if kind in _STRINGS else 0 if kind == NONE else 1)
     fields = [(leaf, start + at) for item, start in placed(kind) for leaf, at in cells(item).fields]
@@ -135,15 +137,20 @@ def assemble(
     at: int = 0,
 ) -> pa.Array:
     """The values of ``kind`` at word ``at`` of the rows, given the column at each place."""
-    if isinstance(kind, TupleOf):
-        fields = [assemble(item, count, words, strings, at + to) for item, to in placed(kind)]
-        return struct(fields, count)
+    if isinstance(kind, TupleOf | UnionOf):
+        items = placed(kind.stored if isinstance(kind, UnionOf) else kind)
+        fields = [assemble(item, count, words, strings, at + to) for item, to in items]
+        return struct(fields, count, kind)
     if kind in _STRINGS:
-        return strings(ARROW_TYPES[kind], at)
+        return strings(arrow_type(kind), at)
     if kind == NONE:
         return pa.nulls(count)
-    column = np.packbits(words(at) != 0, bitorder="little") if kind == BOOL else words(at)
-    return pa.Array.from_buffers(ARROW_TYPES[kind], count, [None, pa.py_buffer(column)])
+    column: NDArray[Any] = words(at)
+    if kind == BOOL:
+        column = np.packbits(column != 0, bitorder="little")
+    elif kind == DATE:
+        column = column.astype(np.int32)
+    return pa.Array.from_buffers(arrow_type(kind), count, [None, pa.py_buffer(column)])
 
 
 def _string_cells(strings: pa.Array, heap: bytearray) -> NDArray[np.uint64]:

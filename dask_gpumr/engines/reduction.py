@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from dask_gpumr.columns.arrow import struct
 from dask_gpumr.columns.keys import equal_key, plain_key
-from dask_gpumr.columns.objects import from_objects, struct, to_objects
+from dask_gpumr.columns.objects import from_objects, to_objects
 from dask_gpumr.columns.table import Table, cells, placed
 from dask_gpumr.engines import arguments, replay
 from dask_gpumr.engines.buckets import Buckets, Unreduced

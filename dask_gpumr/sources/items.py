@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dask_gpumr.columns.objects import from_objects, to_objects, type_of_arrow, usual_type
+from dask_gpumr.columns.arrow import type_of_arrow
+from dask_gpumr.columns.inference import usual_type
+from dask_gpumr.columns.objects import from_objects, to_objects
 from dask_gpumr.columns.pairs import Pairs
 from dask_gpumr.columns.table import Table
 from dask_gpumr.compiler.types import Type
