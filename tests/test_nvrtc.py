@@ -37,5 +37,7 @@ def test_what_jobs_build_compiles(capability, monkeypatch, tmp_path, cache_dir):
     assert means.map_reduce_gpu(lambda pair: pair, "list").compute() == [("oslo", [(1.5, 1.75, 2)])]
     assert mr.map_reduce(np.arange(4), lambda n: (0, n), lambda a, b: a ^ b).compute() == [(0, 0)]
     assert mr.map_reduce(np.arange(9000), lambda n: (n, 0.5)).count().compute() == 9000
+    labelled = db.read_text(str(tmp_path / "a.txt"), linedelimiter=";", include_path=True)
+    assert labelled.map_reduce_gpu(lambda item: (item, 1), strict=True).count().compute() == 3
     assert len(cubins) >= 12
     assert all(cubin.startswith(b"\x7fELF") for cubin in cubins)

@@ -1,6 +1,7 @@
 // How the map kernels get record i of a chunk. `buffers` holds the addresses of its buffers.
 // A reader returns false for a record that only CPython can read.
 #pragma once
+#include "kernels/kernel.cuh"
 #include "kernels/rows.cuh"
 
 // Buffers: a text, and the bounds of its parts.
@@ -22,13 +23,23 @@ template <bool are_lines> struct TextReader {
 };
 
 using LineReader = TextReader<true>;
-using PieceReader = TextReader<false>;
+using VerbatimReader = TextReader<false>;
 
 // Buffers: a table's rows and heap, and a byte for each record that says whether its row holds it.
 struct RowReader {
   template <class Record> static bool read(const u64* buffers, i64 i, Record& record) {
     load(record, (const u64*)buffers[0] + i * width_of<Record>, (const u8*)buffers[1]);
     return ((const u8*)buffers[2])[i];
+  }
+};
+
+// Buffers: a text's, the number of its files followed by their ends, and a RowReader's with a row
+// for each file. A record is a line and then the fields of its file's row.
+template <class Text> struct LabelledReader {
+  template <class Record> static bool read(const u64* buffers, i64 i, Record& record) {
+    const i64 stop = ((const i64*)buffers[1])[i + 1], *files = (const i64*)buffers[2];
+    i64 file = first_where(files[0], [&](i64 at) { return files[at + 1] >= stop; });
+    return RowReader::read(buffers + 3, file, record.tail) && Text::read(buffers, i, record.head);
   }
 };
 

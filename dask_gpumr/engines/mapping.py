@@ -43,9 +43,10 @@ class Mapping:
         self._by_words = self._layout.is_on_chip and program.mapper.is_word_wise
         self._text: Text | None = None
         if isinstance(chunk, Lines):
+            self._by_words &= Text.has_pieces(chunk)
             first = "combine.cuh" if self._layout.is_on_chip else "map.cuh"
-            device.prepare(program.source(Text.reader(self._by_words), first))
-            self._text = Text(device, arrival.wait()[0], chunk.ends, self._by_words)
+            device.prepare(program.source(Text.reader(chunk, self._by_words), first))
+            self._text = Text(device, chunk, arrival.wait(), self._by_words)
             count = self._text.line_count
         else:
             assert isinstance(chunk, CountedChunk)

@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from dask_gpumr.engines.device import Array, Device
+from dask_gpumr.compiler.types import STR
+from dask_gpumr.engines.device import Array, Device, Overrun
+from dask_gpumr.sources.line_ends import Delimiter
+from dask_gpumr.sources.text import Lines
 
 _SPAN_BYTES = 64  # Of text, for each thread that looks for line ends.
 _KERNELS = '#include "kernels/lines.cu"'
@@ -27,31 +30,66 @@ class Text:
     """Raw text, which can be divided into lines, and into even pieces if that is asked at first."""
 
     def __init__(
-        self, device: Device, text: Array, file_ends: list[int], with_pieces: bool
+        self, device: Device, chunk: Lines, buffers: list[Array], with_pieces: bool
     ) -> None:
-        self._device, self._text = device, text
-        spans = -(-len(text) // _SPAN_BYTES)
-        ends = device.memory.upload(np.array(file_ends))
-        self._where: tuple[Any, ...] = (spans, text, len(text), ends, len(file_ends))
-        self._offsets = device.memory.empty(spans + 1)
-        device.module(_KERNELS).each("count_parts", *self._where, int(with_pieces), self._offsets)
-        device.scan(self._offsets)
-        self._piece_count, self.line_count = divmod(device.read(self._offsets, spans), 2**32)
+        self._device, self._chunk = device, chunk
+        self._text, *self._labels = buffers
+        self._spans = -(-len(self._text) // _SPAN_BYTES)
+        self._files = device.memory.upload(np.array([len(chunk.ends), *chunk.ends]))
+        self._delimiter = self._uploaded_delimiter()
+        if with_pieces or not self._delimiter:
+            self._offsets, self._piece_count, self.line_count = self._counted(
+                "count_parts", int(with_pieces)
+            )
+        if self._delimiter:
+            self._delimited_offsets, too_long, self.line_count = self._counted(
+                "count_delimited", *self._delimiter
+            )
+            if too_long:
+                raise Overrun(2)
 
     @staticmethod
-    def reader(are_pieces: bool) -> str:
-        return "PieceReader" if are_pieces else "LineReader"
+    def has_pieces(chunk: Lines) -> bool:
+        """Whether the words of the pieces are those of the lines."""
+        return not chunk.format.delimiter or chunk.format.delimiter[-1].isspace()
+
+    @staticmethod
+    def reader(chunk: Lines, are_pieces: bool) -> str:
+        translates = chunk.format.delimiter is None and not are_pieces
+        reader = "LineReader" if translates else "VerbatimReader"
+        return reader if chunk.record_type == STR else f"LabelledReader<{reader}>"
 
     def lines(self) -> Records:
-        return self._parts(self.line_count, are_pieces=False)
+        if self._delimiter:
+            arguments = *self._delimiter, self._delimited_offsets
+            return self._parts(self.line_count, False, "bound_delimited", *arguments)
+        return self._parts(self.line_count, False, "bound_parts", 0, self._offsets)
 
     def pieces(self) -> Records:
-        return self._parts(self._piece_count, are_pieces=True)
+        return self._parts(self._piece_count, True, "bound_parts", 1, self._offsets)
 
-    def _parts(self, count: int, are_pieces: bool) -> Records:
+    def _uploaded_delimiter(self) -> tuple[Any, ...]:
+        ends, upload = self._chunk.format.ends, self._device.memory.upload
+        if not isinstance(ends, Delimiter):
+            return ()
+        text = upload(np.array(list(ends.text), np.uint8))
+        empties = upload(np.array([each.has_empty_last for each in self._chunk.extents], np.uint8))
+        return text, len(text), int(ends.overlaps_itself), empties
+
+    def _run(self, kernel: str, *arguments: Any) -> None:
+        where = self._text, len(self._text), self._files[1:], len(self._files) - 1
+        self._device.module(_KERNELS).each(kernel, self._spans, *where, *arguments)
+
+    def _counted(self, kernel: str, *arguments: Any) -> tuple[Array, int, int]:
+        """The scanned counts of the spans, and the high and the low half of their total."""
+        offsets = self._device.memory.empty(self._spans + 1)
+        self._run(kernel, *arguments, offsets)
+        self._device.scan(offsets)
+        return offsets, *divmod(self._device.read(offsets, self._spans), 2**32)
+
+    def _parts(self, count: int, are_pieces: bool, kernel: str, *arguments: Any) -> Records:
         bounds = self._device.memory.empty(count + 1)
-        kernels = self._device.module(_KERNELS)
-        kernels.each("bound_parts", *self._where, int(are_pieces), self._offsets, bounds)
-        return Records(
-            self._device, self.reader(are_pieces), count, [self._text, bounds], are_text=True
-        )
+        self._run(kernel, *arguments, bounds)
+        buffers = [self._text, bounds, self._files, *self._labels]
+        reader = self.reader(self._chunk, are_pieces)
+        return Records(self._device, reader, count, buffers, are_text=True)

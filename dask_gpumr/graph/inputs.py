@@ -13,7 +13,7 @@ import numpy as np
 from dask.bag import Bag
 
 from dask_gpumr.compiler import capture
-from dask_gpumr.compiler.types import STR, Type
+from dask_gpumr.compiler.types import Type
 from dask_gpumr.engines.job import Job, Program
 from dask_gpumr.graph.chains import unchained
 from dask_gpumr.graph.read_text import text_files
@@ -53,7 +53,11 @@ def fused(
         return None
     whole = replace(capture(composed), name=job.mapper.name, location=job.mapper.location)
     job = replace(job, mapper=whole, derived={})
-    return (_text(files, job, capacity), job) if isinstance(job.program(STR), Program) else None
+    return (
+        (_text(files, job, capacity), job)
+        if isinstance(job.program(text.record_type(files[0])), Program)
+        else None
+    )
 
 
 def _files(bag: Bag) -> list[TextFile] | None:
@@ -93,8 +97,9 @@ def _is_array(item: Any) -> bool:
 def _text(files: list[TextFile], job: Job, capacity: Capacity) -> Input:
     size = sum(map(text.weight, files))
     has_streams = any(text.weight(f) for f in files if not (f.is_seekable and f.is_local))
-    sources = text.divide(files, map_share(job, capacity, STR, size, has_streams))
-    return Input(sources, STR, f"the lines of {len(files):,} file(s), read as bytes", size)
+    record = text.record_type(files[0])
+    sources = text.divide(files, map_share(job, capacity, record, size, has_streams))
+    return Input(sources, record, f"the lines of {len(files):,} file(s), read as bytes", size)
 
 
 def _bag(bag: Bag, job: Job, capacity: Capacity) -> Input:

@@ -4,18 +4,18 @@ as bytes. Dask's functions are matched by identity, and any other Bag takes the 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import tlz
 from dask.bag import Bag
 from dask.bag.core import reify
-from dask.bag.text import decode, file_to_blocks
+from dask.bag.text import attach_path, decode, file_to_blocks
 from dask.bytes.core import read_block_from_file
-from dask.utils import ensure_dict
 from fsspec.core import OpenFile
 
-from dask_gpumr.sources.files import TextFile, TextFormat, inspect
+from dask_gpumr.sources.files import TextFile, TextFormat, inspect, with_paths
 
 
 class _Unrecognised(Exception):
@@ -25,6 +25,7 @@ class _Unrecognised(Exception):
 class _Block(NamedTuple):
     file: OpenFile
     format: TextFormat
+    has_path: bool
     start: int = 0
     size: int | None = None  # None for the whole file.
 
@@ -33,12 +34,13 @@ def text_files(bag: Bag) -> list[TextFile] | None:
     """The files whose lines, in order, are the items of ``bag``, if that is all it is."""
     if not bag.name.startswith("bag-from-delayed"):
         return None
-    graph: dict[Any, Any] = ensure_dict(bag.dask)
+    graph: Mapping[Any, Any] = bag.dask
     try:
         blocks = [block for key in bag.__dask_keys__() for block in _blocks(graph, graph[key])]
-        if len({block.format for block in blocks}) != 1:
+        if len({(block.format, block.has_path) for block in blocks}) != 1:
             raise _Unrecognised
-        return _whole_files(blocks)
+        files = _whole_files(blocks)
+        return with_paths(files) if blocks[0].has_path else files
     except _Unrecognised:
         return None
 
@@ -63,11 +65,19 @@ def _blocks(graph: Mapping[Any, Any], node: Any) -> list[_Block]:
             match _call(graph, inner):
                 case (mapper, reader, files) if mapper is map:
                     return [_whole(reader, file) for file in getattr(files, "args", files)]
-        case (function, inner, encoding, errors, None) if function is decode:
+        case (function, inner, path) if function is attach_path:
+            match _blocks(graph, inner):
+                case [block] if block.file.path == path and not block.has_path:
+                    return [block._replace(has_path=True)]
+        case (function, inner, encoding, errors, delimiter) if function is decode:
+            # With the other newlines, Dask's blocks split lines or change them.
+            if delimiter in ("", "\r", "\r\n") or not isinstance(delimiter, str | None):
+                raise _Unrecognised
+            format = _format(encoding, errors, delimiter, True)
             match _call(graph, inner):
-                case (reader, file, start, size, b"\n") if reader is read_block_from_file:
-                    if (format := _format(encoding, errors, None)).is_raw:
-                        return [_Block(file, format, start, size)]
+                case (reader, file, start, size, end) if reader is read_block_from_file:
+                    if format.is_raw and end == (delimiter or "\n").encode():
+                        return [_Block(file, format, False, start, size)]
         case (reader, file):
             return [_whole(reader, file)]
     raise _Unrecognised
@@ -76,36 +86,45 @@ def _blocks(graph: Mapping[Any, Any], node: Any) -> list[_Block]:
 def _whole(reader: Any, file: Any) -> _Block:
     if not (
         isinstance(reader, partial)
-        and (reader.func, reader.args, [*reader.keywords])
-        == (file_to_blocks, (False,), ["delimiter"])
+        and (reader.func, len(reader.args), [*reader.keywords])
+        == (file_to_blocks, 1, ["delimiter"])
         and isinstance(file, OpenFile)
     ):
         raise _Unrecognised
     delimiter = reader.keywords["delimiter"] or file.newline
-    return _Block(file, _format(file.encoding, file.errors, delimiter))
+    return _Block(file, _format(file.encoding, file.errors, delimiter, False), bool(reader.args[0]))
 
 
 @lru_cache(maxsize=1)
-def _format(encoding: str | None, errors: str | None, delimiter: str | None) -> TextFormat:
+def _format(
+    encoding: str | None, errors: str | None, delimiter: str | None, is_in_blocks: bool
+) -> TextFormat:
     if encoding is None:  # It is then the worker's locale that decides.
         raise _Unrecognised
-    return TextFormat(encoding, errors or "strict", delimiter)
+    return TextFormat(encoding, errors or "strict", delimiter, is_in_blocks=is_in_blocks)
 
 
 def _whole_files(blocks: list[_Block]) -> list[TextFile]:
     opened: list[OpenFile] = []
+    starts: list[list[int]] = []  # Of each file's blocks.
     ends: list[int | None] = []  # Of each file's last block, or None if that is the whole file.
     for block in blocks:
         if block.start == 0:
             opened.append(block.file)
+            starts.append([0])
             ends.append(block.size)
         elif (
             opened and block.size and (block.start, block.file.path) == (ends[-1], opened[-1].path)
         ):
+            starts[-1].append(block.start)
             ends[-1] = block.start + block.size
         else:
             raise _Unrecognised
     files = inspect(opened, blocks[0].format)
     if any(end not in (None, file.size) for end, file in zip(ends, files, strict=True)):
         raise _Unrecognised
-    return files
+    if not blocks[0].format.has_seams:
+        return files
+    if not all(file.is_seekable for file in files):
+        raise _Unrecognised
+    return [replace(file, seams=tuple(seams)) for file, seams in zip(files, starts, strict=True)]

@@ -13,7 +13,7 @@ from dask.bag.core import reify
 from dask.utils import parse_bytes
 from fsspec.core import open_files
 
-from dask_gpumr.sources.files import TextFile, TextFormat, inspect
+from dask_gpumr.sources.files import TextFile, TextFormat, inspect, with_paths
 from dask_gpumr.sources.text import Shares, TextSource
 
 _CHUNK_BYTES = 1 << 22
@@ -44,23 +44,26 @@ def read_text(
         raise FileNotFoundError(f"no file matches {urlpath!r}")
     format = TextFormat(encoding, errors, linedelimiter, drops_bom=True, skiprows=skiprows)
     name = f"read-text-{uuid.uuid4().hex}"
-    tasks = _Tasks(name, Shares(inspect(found, format), share), include_path)
+    files = inspect(found, format)
+    tasks = _Tasks(name, Shares(with_paths(files) if include_path else files, share))
     return db.Bag(tasks, name, len(tasks))
 
 
 def own_files(bag: db.Bag) -> list[TextFile] | None:
     """The files as they are now, if ``bag`` is their lines from `read_text` and nothing more."""
     tasks = getattr(bag.dask.layers.get(bag.name), "mapping", None)
-    if not isinstance(tasks, _Tasks) or tasks.include_path:
+    if not isinstance(tasks, _Tasks) or len(tasks) != bag.npartitions:
         return None
-    return inspect(tasks.shares.files, tasks.shares.files[0].format)
+    first = tasks.shares.files[0]
+    files = inspect(tasks.shares.files, first.format)
+    return with_paths(files) if first.label else files
 
 
 class _Tasks(Mapping[Any, Any]):
     """Made on demand, since a job divides the files anew and uses none of them."""
 
-    def __init__(self, name: str, shares: Shares, include_path: bool) -> None:
-        self._name, self.shares, self.include_path = name, shares, include_path
+    def __init__(self, name: str, shares: Shares) -> None:
+        self._name, self.shares = name, shares
 
     def __len__(self) -> int:
         return len(self.shares)
@@ -72,15 +75,13 @@ class _Tasks(Mapping[Any, Any]):
         match key:
             case (self._name, int(index)) if 0 <= index < len(self):
                 # Dask drops `reify` where it fuses a task with the next, which then streams.
-                return reify, (_lines, self.shares[index], self.include_path)
+                return reify, (_lines, self.shares[index])
         raise KeyError(key)
 
 
-def _lines(source: TextSource, include_path: bool) -> Iterator[Any]:
+def _lines(source: TextSource) -> Iterator[Any]:
     try:
-        for part in [TextSource([span]) for span in source.spans] if include_path else [source]:
-            for chunk in part.chunks(_CHUNK_BYTES):
-                lines = map(itemgetter(1), chunk.records())
-                yield from zip(lines, repeat(part.spans[0].file.path)) if include_path else lines
+        for chunk in source.chunks(_CHUNK_BYTES):
+            yield from map(itemgetter(1), chunk.records())
     finally:
         source.verify()

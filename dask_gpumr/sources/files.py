@@ -1,13 +1,14 @@
-"""Text files as runs of whole lines, in UTF-8 bytes."""
+"""Text files as runs of whole lines, in UTF-8 bytes. With a delimiter, a line is what that ends."""
 
 from __future__ import annotations
 
 import codecs
 import io
 import re
+from bisect import bisect_right
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
@@ -16,7 +17,7 @@ import numpy as np
 
 from dask_gpumr.sources import stores
 from dask_gpumr.sources.compression import decompressed
-from dask_gpumr.sources.line_ends import first_line_end, last_line_end, line_blocks
+from dask_gpumr.sources.line_ends import Delimiter, Ends, Newlines
 
 _PROBE_BYTES = 1 << 12
 _TINY_BYTES = 1 << 16  # Read at once, such a file is not opened a second time for its head.
@@ -27,7 +28,13 @@ _NUMBERED_BYTES = 1 << 28
 _NUMBERED_STREAM_BYTES = 1 << 24
 
 NEWLINES = ("", "\n", "\r", "\r\n")  # The delimiters that `open` knows. The first means any.
-_AFTER_NEWLINE = re.compile(r"(?<=\n)|(?<=\r)(?=[^\n])")
+# The error handlers under which no byte vanishes, and what they put in the place of bad ones.
+_SUBSTITUTES = {
+    "strict": "",
+    "replace": "\ufffd",
+    "backslashreplace": "\\x0123456789abcdef",
+    "surrogateescape": "",
+}
 
 
 class LocatedUnicodeDecodeError(UnicodeDecodeError):
@@ -46,13 +53,31 @@ class TextFormat:
     delimiter: str | None = None
     drops_bom: bool = False
     skiprows: int = 0
+    #: Whether Dask reads the file with a blocksize, which changes what a delimiter means.
+    is_in_blocks: bool = False
 
     @cached_property
     def is_raw(self) -> bool:
-        """Whether a file's own bytes are its lines. With ``errors="ignore"``, one can vanish."""
-        is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
-        by_line = self.errors in ("strict", "replace", "backslashreplace", "surrogateescape")
-        return is_utf8 and by_line and self.delimiter is None
+        """Whether a file's own bytes can be divided into its lines before they are decoded."""
+        if codecs.lookup(self.encoding).name != "utf-8" or self.errors not in _SUBSTITUTES:
+            return False
+        unencoded = f"[\ud800-\udfff{re.escape(_SUBSTITUTES[self.errors])}]"
+        return not re.search(unencoded, self.delimiter or "")
+
+    @cached_property
+    def ends(self) -> Ends:
+        text = (self.delimiter or "").encode("utf-8", "surrogatepass")
+        return Delimiter(text) if text else Newlines()
+
+    @property
+    def has_empty_last(self) -> bool:
+        """Whether an empty line follows a delimiter that ends a file."""
+        return self.delimiter not in (None, *NEWLINES) and not self.is_in_blocks
+
+    @property
+    def has_seams(self) -> bool:
+        """Whether the lines depend on where Dask's blocks start."""
+        return self.is_in_blocks and isinstance(self.ends, Delimiter) and self.ends.overlaps_itself
 
     @property
     def extent_errors(self) -> str:
@@ -73,10 +98,19 @@ def inspect(files: Iterable[Any], format: TextFormat) -> list[TextFile]:
     return found
 
 
+def with_paths(files: Iterable[TextFile]) -> list[TextFile]:
+    """As ``include_path`` gives them."""
+    return [replace(file, label=(file.path,)) for file in files]
+
+
 @dataclass(frozen=True)
 class TextFile(stores.StoredFile):
     compression: str | None
     format: TextFormat
+    #: If there are any, a record is a tuple of a line and these fields.
+    label: tuple[str | int, ...] = ()
+    #: The offsets of Dask's blocks, if the format `has_seams`.
+    seams: tuple[int, ...] = ()
 
     @property
     def is_seekable(self) -> bool:
@@ -84,50 +118,84 @@ class TextFile(stores.StoredFile):
         return self.has_ranges and not self.compression and self.format.is_raw
 
     def extents(self, start: int, stop: int | None, size: int) -> Iterator[Extent]:
-        """The lines that start in ``start:stop``, in runs of at most ``size`` bytes or one line."""
+        """The lines between the first cuts from ``start`` and from ``stop`` on, in runs of at most
+        ``size`` bytes or up to the next cut."""
         if stop is None or self.size is None:
             yield from self._without_head(self._streamed(size, _STREAM_BYTES))
         elif self.format.drops_bom and start == 0 and stop == self.size <= min(size, _TINY_BYTES):
-            whole = Extent(self, 0, stop, bytes(self.read(0, stop)))
+            whole = Extent(self, 0, stop, True, bytes(self.read(0, stop)))
             yield from self._without_head([whole])
-        elif (start := self._line_start(start, stop)) < stop:
-            if start == 0 or self.format.skiprows:
-                start = max(start, self._body_start(self.size))
-            stop = self._line_start(stop, self.size)
-            if self.is_local:
-                yield from self.runs(start, stop, size)
-            elif start < stop:  # Bytes that are held are fetched once, whatever is replayed.
-                yield from self._streamed(size, _STREAM_BYTES, start, stop)
+        elif (start := self._next_cut(start, stop)) < stop:
+            body = self._body_start(self.size) if start == 0 or self.format.skiprows else 0
+            if start == 0 and body == self.size and self.format.has_empty_last:
+                yield from self._without_head(self._streamed(size, _STREAM_BYTES))
+            bounds = max(start, body), self._next_cut(stop, self.size)
+            for low, high in self._within_blocks(*bounds) if self.seams else [bounds]:
+                if self.is_local:
+                    yield from self.runs(low, high, size)
+                elif low < high:  # Bytes that are held are fetched once, whatever is replayed.
+                    yield from self._streamed(size, _STREAM_BYTES, low, high)
 
     def runs(self, start: int, stop: int, size: int) -> Iterator[Extent]:
         """As `extents`, for bounds that lie between lines. It reads only where it cuts."""
         while start < stop:
             end = min(start + size, stop)
             if end < stop:
-                end = self._last_line_start(start, end) or self._line_start(end, stop)
-            yield Extent(self, start, end - start)
+                end = self._last_cut(start, end) or self._next_cut(end, stop)
+            yield Extent(self, start, end - start, end == self.size)
             start = end
 
-    def _line_start(self, offset: int, stop: int) -> int:
-        """The first place from ``offset`` on where a line starts, or ``stop`` if none is before."""
-        probe = _PROBE_BYTES
+    def _next_cut(self, offset: int, stop: int) -> int:
+        """The first cut from ``offset`` on, or ``stop`` if none is before."""
+        ends, probe = self.format.ends, _PROBE_BYTES
         while 0 < offset < stop:
-            data = self.read(offset - 1, min(probe, stop - offset) + 1)
-            if end := first_line_end(data):
-                return min(offset - 1 + end, stop)
-            offset += len(data) - 1
-            probe = min(4 * probe, _STREAM_BYTES)
+            low, high = max(0, offset - 1 - ends.context), min(offset + probe, stop)
+            if end := ends.first(self.read(low, high - low), offset - 1 - low):
+                return low + end
+            offset, probe = high, min(4 * probe, _STREAM_BYTES)
         return min(offset, stop)
 
-    def _last_line_start(self, start: int, limit: int) -> int:
-        """The last place after ``start`` and up to ``limit`` where a line starts, or 0."""
-        probe = _PROBE_BYTES
+    def _last_cut(self, start: int, limit: int) -> int:
+        """The last cut after ``start`` and up to ``limit``, or 0."""
+        ends, probe = self.format.ends, _PROBE_BYTES
         while limit > start:
-            low = max(start, limit - probe)
-            if end := last_line_end(self.read(low, limit + 1 - low), limit - low):
+            after = max(start, limit - probe)
+            low, high = max(0, after - ends.context), limit + (limit != self.size)
+            if end := ends.last(self.read(low, high - low), after - low, limit - low):
                 return low + end
-            limit, probe = low, min(4 * probe, _STREAM_BYTES)
+            limit, probe = after, min(4 * probe, _STREAM_BYTES)
         return 0
+
+    def _within_blocks(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        """The parts of ``start:stop`` that Dask splits, each by itself.
+
+        A block ends with the first delimiter in the next one's range, even if that overlaps an
+        earlier one. Dask then drops what ``str.split`` leaves at the block's end.
+        """
+        ends = self.format.ends
+        assert isinstance(ends, Delimiter)
+        length = len(ends.text)
+        first = max(0, bisect_right(self.seams, start - length) - 1)
+        low = self._block_start(first, ends.text)
+        for following in range(first + 1, len(self.seams) + 1):
+            if low >= stop:
+                break
+            kept = high = self._block_start(following, ends.text)
+            if low + length <= high <= stop and self.read(high - length, length) == ends.text:
+                cut = self._last_cut(low, high) or low
+                kept -= ends.unended(bytes(self.read(cut, high - cut)))
+            yield max(low, start), min(kept, stop)
+            low = high
+
+    def _block_start(self, index: int, delimiter: bytes) -> int:
+        assert self.size is not None
+        offset, probe = self.seams[index] if index < len(self.seams) else self.size, _PROBE_BYTES
+        while 0 < offset < self.size:
+            data = self.read(offset, min(probe + len(delimiter), self.size - offset))
+            if (found := data.find(delimiter)) >= 0:
+                return offset + found + len(delimiter)
+            offset, probe = offset + probe, min(4 * probe, _STREAM_BYTES)
+        return min(offset, self.size)
 
     def _body_start(self, size: int) -> int:
         if self.format.skiprows:
@@ -142,12 +210,17 @@ class TextFile(stores.StoredFile):
         for extent in streamed:
             held = extent.held or b""
             if left:
-                skipped = held.splitlines(keepends=True)[:left]
-                held, left = held[sum(map(len, skipped)) :], left - len(skipped)
+                lines = extent.lines()
+                if len(lines) <= left:
+                    left -= len(lines)
+                    continue
+                held, left = b"".join(lines[left:]), 0
             elif self.format.drops_bom and extent.offset == 0:
                 held = held.removeprefix(codecs.BOM_UTF8)
-            if held:
-                yield Extent(self, extent.offset + extent.size - len(held), len(held), held)
+                if not held:
+                    continue
+            offset = extent.offset + extent.size - len(held)
+            yield Extent(self, offset, len(held), extent.ends_file, held)
 
     @contextmanager
     def _opened(self, ahead: int, start: int = 0, stop: int | None = None) -> Iterator[Any]:
@@ -169,8 +242,8 @@ class TextFile(stores.StoredFile):
             if not self.format.is_raw:
                 utf8 = (text.encode("utf-8", "surrogatepass") for text in self._decoded(file))
                 read = partial(_next_block, utf8)
-            for block in line_blocks(read, min(size, _STREAM_BYTES)):
-                yield Extent(self, start, len(block), block)
+            for block, is_last in self.format.ends.blocks(read, min(size, _STREAM_BYTES)):
+                yield Extent(self, start, len(block), is_last and stop in (None, self.size), block)
                 start += len(block)
 
     def _decoded(self, file: Any) -> Iterator[str]:
@@ -194,78 +267,57 @@ class TextFile(stores.StoredFile):
             error.encoding, error.object, error.start, error.end, reason
         )
 
-    def delimited(self) -> Iterator[tuple[int, list[str]]]:
-        """Batches of the records of a format with a delimiter, each after its first one's index."""
-        index, skiprows = 0, self.format.skiprows
-        with self._opened(_STREAM_BYTES) as file:
-            for batch in _split(self._decoded(file), self.format.delimiter or ""):
-                if index == 0 and self.format.drops_bom and not skiprows:
-                    batch[:1] = filter(None, [batch[0].removeprefix("\ufeff")])
-                if kept := batch[max(0, skiprows - index) :]:
-                    yield max(index, skiprows), kept
-                index += len(batch)
-
     def place(self, offset: int) -> str:
         """Of the line that starts at ``offset``. To number it, the file is read up to there."""
         is_quick = self.is_local and self.is_seekable
+        noun = "line" if self.format.delimiter is None else "record"
         if self.size is None or offset > (_NUMBERED_BYTES if is_quick else _NUMBERED_STREAM_BYTES):
             of = "" if self.format.is_raw and not self.compression else " of its text in UTF-8"
-            return f"{self.path}, the line at byte {offset}{of}"
+            return f"{self.path}, the {noun} at byte {offset}{of}"
         number, step = 1, min(offset + _PROBE_BYTES, _STREAM_BYTES // 4)
         with closing(self._streamed(step, step)) as extents:
             for extent in extents:
-                before = extent.read(0, offset - extent.offset)
-                number += before.count(b"\n")
-                if b"\r" in before:
-                    number += before.count(b"\r") - before.count(b"\r\n")
+                number += self.format.ends.count(extent.read(0, offset - extent.offset))
                 if extent.offset + extent.size >= offset:
                     break
-        return f"{self.path}, line {number}"
+        return f"{self.path}, {noun} {number}"
 
 
 def _next_block(blocks: Iterator[bytes], size: int) -> bytes:
     return next(blocks, b"")
 
 
-def _split(texts: Iterator[str], delimiter: str) -> Iterator[list[str]]:
-    """As Dask does it, with an empty record after a final delimiter that is not a newline.
-
-    >>> list(_split(iter(["a$", "$b$$"]), "$$"))
-    [['a$$', 'b$$'], ['']]
-    """
-    rest = None
-    for text in texts:
-        more = [text]
-        # Splitting a long record anew only when it has doubled keeps the work linear.
-        wanted = len(rest or "") - len(text)
-        while wanted > 0 and (text := next(texts, "")):
-            more.append(text)
-            wanted -= len(text)
-        text = "".join([rest or "", *more])
-        *ended, rest = text.split(delimiter) if delimiter else _AFTER_NEWLINE.split(text)
-        if ended:
-            yield [record + delimiter for record in ended]
-    if rest or (rest is not None and delimiter not in NEWLINES):
-        yield [rest]
-
-
 @dataclass(frozen=True)
 class Extent:
-    """Whole lines of a file. They are held, unless a local file can give them again."""
+    """Whole lines of a file. They are held, unless a local file can give them again.
+
+    It has no bytes if all that is left of a file is an empty last line.
+    """
 
     file: TextFile
     offset: int
     size: int
+    ends_file: bool
     held: bytes | None = None
+
+    @property
+    def has_empty_last(self) -> bool:
+        """Whether an empty line follows, if its last bytes end a line."""
+        return self.ends_file and self.file.format.has_empty_last
 
     def divided(self, size: int) -> Iterator[Extent]:
         if self.held is None:
             yield from self.file.runs(self.offset, self.offset + self.size, size)
             return
         offset = self.offset
-        for block in line_blocks(io.BytesIO(self.held).read, size):
-            yield Extent(self.file, offset, len(block), block)
+        for block, is_last in self.file.format.ends.blocks(io.BytesIO(self.held).read, size):
+            yield Extent(self.file, offset, len(block), is_last and self.ends_file, block)
             offset += len(block)
+
+    def lines(self) -> list[bytes]:
+        ends = self.file.format.ends
+        lines = ends.split(self.read(0, self.size))
+        return [*lines, b""] if self.has_empty_last and ends.count(lines[-1]) else lines
 
     def read_into(self, target: memoryview, start: int) -> None:
         if self.held is None:

@@ -123,10 +123,7 @@ class Items(CountedChunk):
     def divided(self, size: int) -> Iterator[Items]:
         step = max(1, size * self.count // self.nbytes)
         for at in range(0, self.count, step):
-            yield self._part(self._items[at : at + step], self._start + at)
-
-    def _part(self, items: Any, start: int) -> Items:
-        return Items(items, self._partition, start)
+            yield Items(self._items[at : at + step], self._partition, self._start + at)
 
     def buffers(self) -> list[Any]:
         assert isinstance(self.record_type, Type)

@@ -1,42 +1,116 @@
-"""Where lines end, in bytes: after a line feed, a carriage return, or the two together."""
+"""Where the records of a text end, in bytes. ``cuda/kernels/lines.cu`` finds the same places."""
 
 from __future__ import annotations
 
+import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 
 _SMALLEST_READ = 1 << 16
 
 
-def first_line_end(data: bytes | bytearray, start: int = 0) -> int:
-    """Or 0 if there is none. A carriage return that comes last may be half of one."""
-    feed = data.find(b"\n", start)
-    return data.find(b"\r", start, max(feed - 1, 0) if feed >= 0 else -1) + 1 or feed + 1
+class Ends(ABC):
+    """`first` and `last` find *cuts*: ends that can be told from the bytes around them.
 
-
-def last_line_end(data: bytes | bytearray, limit: int) -> int:
-    """Up to ``limit``, or 0 if there is none. ``data`` must go on after ``limit``."""
-    feed = data.rfind(b"\n", 0, limit) + 1
-    return data.rfind(b"\r", feed, limit - data.startswith(b"\n", limit)) + 1 or feed
-
-
-def line_blocks(read: Callable[[int], bytes], size: int) -> Iterator[bytes]:
-    r"""All that ``read`` gives, in blocks of whole lines: at most ``size`` bytes, or one line.
-
-    >>> import io
-    >>> list(line_blocks(io.BytesIO(b"a\nb\rlong\r\nc").read, 4))
-    [b'a\nb\r', b'long\r\n', b'c']
+    Their ``data`` starts with a record, or has `context` bytes before ``start``.
     """
-    held = bytearray()
-    searched = 0  # No line ends before here.
-    while more := read(max(size + 1 - len(held), _SMALLEST_READ)):
-        held += more
-        while len(held) > size:
-            end = 0 if searched else last_line_end(held, size)
-            if not (end := end or first_line_end(held, searched)):
-                searched = len(held) - 1
-                break
-            block, searched = bytes(memoryview(held)[:end]), 0
-            del held[:end]
-            yield block
-    if held:
-        yield bytes(held)
+
+    context = 0
+
+    @abstractmethod
+    def first(self, data: bytes | bytearray, start: int) -> int:
+        """The first cut after ``start``, or 0. One at the end of ``data`` may be missed."""
+
+    @abstractmethod
+    def last(self, data: bytes | bytearray, start: int, limit: int) -> int:
+        """The last cut after ``start`` and up to ``limit``, or 0. ``data`` must go on if it can."""
+
+    @abstractmethod
+    def split(self, block: bytes) -> list[bytes]:
+        """Whole records, with their ends. None is empty."""
+
+    @abstractmethod
+    def count(self, block: bytes) -> int:
+        """How many ends these whole records have."""
+
+    def blocks(self, read: Callable[[int], bytes], size: int) -> Iterator[tuple[bytes, bool]]:
+        r"""All that ``read`` gives, in blocks of at most ``size`` bytes or up to the next cut.
+
+        Each comes with whether it is the last.
+
+        >>> import io
+        >>> list(Newlines().blocks(io.BytesIO(b"a\nb\rlong\r\nc").read, 4))
+        [(b'a\nb\r', False), (b'long\r\n', False), (b'c', True)]
+        """
+        held = bytearray()
+        searched = 0  # There is no cut up to here.
+        while more := read(max(size + 1 - len(held), _SMALLEST_READ)):
+            held += more
+            while len(held) > size:
+                end = 0 if searched else self.last(held, 0, size)
+                if (end := end or self.first(held, searched)) in (0, len(held)):
+                    searched = len(held) - 1
+                    break
+                block, searched = bytes(memoryview(held)[:end]), 0
+                del held[:end]
+                yield block, False
+        if held:
+            yield bytes(held), True
+
+
+class Newlines(Ends):
+    """After a line feed, a carriage return, or the two together."""
+
+    def first(self, data: bytes | bytearray, start: int) -> int:
+        feed = data.find(b"\n", start)
+        return data.find(b"\r", start, max(feed - 1, 0) if feed >= 0 else -1) + 1 or feed + 1
+
+    def last(self, data: bytes | bytearray, start: int, limit: int) -> int:
+        feed = data.rfind(b"\n", start, limit) + 1
+        return data.rfind(b"\r", feed or start, limit - data.startswith(b"\n", limit)) + 1 or feed
+
+    def split(self, block: bytes) -> list[bytes]:
+        return block.splitlines(keepends=True)
+
+    def count(self, block: bytes) -> int:
+        returns = block.count(b"\r") - block.count(b"\r\n") if b"\r" in block else 0
+        return block.count(b"\n") + returns
+
+
+class Delimiter(Ends):
+    """After each occurrence that ``str.split`` takes.
+
+    Of occurrences that overlap, only the first is a cut: whether a later one is taken depends on
+    how many came before it.
+
+    >>> dollars = Delimiter(b"$$")
+    >>> dollars.split(b"a$$$$$b$$"), dollars.first(b"a$$$$$b$$", 3)
+    ([b'a$$', b'$$', b'$b$$'], 9)
+    """
+
+    def __init__(self, text: bytes) -> None:
+        self.text, self.context = text, 2 * len(text) - 2
+        shifts = [at for at in range(1, len(text)) if text.startswith(text[at:])]
+        self.overlaps_itself = bool(shifts)
+        alone = b"".join(b"(?<!%b)" % re.escape(text[:shift] + text) for shift in shifts)
+        self._first = re.compile(re.escape(text) + alone)
+        self._last = re.compile(b"(?s).*" + self._first.pattern)
+
+    def first(self, data: bytes | bytearray, start: int) -> int:
+        found = self._first.search(data, start + 1 - len(self.text))
+        return found.end() if found else 0
+
+    def last(self, data: bytes | bytearray, start: int, limit: int) -> int:
+        found = self._last.match(data, start + 1 - len(self.text), limit)
+        return found.end() if found else 0
+
+    def split(self, block: bytes) -> list[bytes]:
+        *ended, rest = block.split(self.text)
+        return [record + self.text for record in ended] + [rest] * bool(rest)
+
+    def count(self, block: bytes) -> int:
+        return block.count(self.text)
+
+    def unended(self, block: bytes) -> int:
+        """The length of what follows the last end."""
+        return len(block.split(self.text)[-1])

@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dask_gpumr.compiler.types import STR, Type
+from dask_gpumr.columns.objects import from_objects
+from dask_gpumr.columns.table import Table
+from dask_gpumr.compiler.types import INT, STR, TupleOf, Type
 from dask_gpumr.sources import stores
 from dask_gpumr.sources.base import Chunk, Readable, Source
 from dask_gpumr.sources.files import Extent, TextFile
@@ -23,21 +25,42 @@ _EXPANSION = 4  # A guess at what compression saves, for balancing tasks.
 _REQUEST_BYTES = 1 << 18  # What could be read in the time that a remote store takes to answer.
 
 
-class Lines(Chunk, Readable):
-    """Extents end to end, as one text. Records are selected by bounds, and marked by start."""
+def record_type(file: TextFile) -> Type:
+    return TupleOf((STR, *_label_type(file).items)) if file.label else STR
 
-    record_type = STR
+
+def _label_type(file: TextFile) -> TupleOf:
+    return TupleOf(tuple(STR if isinstance(field, str) else INT for field in file.label))
+
+
+def _record(line: str, file: TextFile) -> Any:
+    return (line, *file.label) if file.label else line
+
+
+class Lines(Chunk, Readable):
+    """Extents of one format end to end, as one text.
+
+    Records are selected by bounds, and marked by start. An empty one starts where the next file
+    does, so its mark is ``~start``.
+    """
 
     def __init__(self, extents: Sequence[Extent]) -> None:
-        self._extents = extents
+        self.extents, self.format = extents, extents[0].file.format
+        self.record_type = record_type(extents[0].file)
         self.ends = list(itertools.accumulate(extent.size for extent in extents))
         self.nbytes = self.ends[-1]
 
-    def divided(self, size: int) -> Iterator[Lines]:
-        return _gathered((part for extent in self._extents for part in extent.divided(size)), size)
+    def divided(self, size: int) -> Iterator[Chunk]:
+        return _gathered((part for extent in self.extents for part in extent.divided(size)), size)
 
-    def buffers(self) -> list[Lines]:
-        return [self]
+    def buffers(self) -> list[Any]:
+        """The text, and any labels as `Items` would give them, with a row for each extent."""
+        if self.record_type == STR:
+            return [self]
+        kind = _label_type(self.extents[0].file)
+        array, fits = from_objects(kind, [extent.file.label for extent in self.extents])
+        labels = Table.from_arrow(kind, array)
+        return [self, labels.rows, labels.heap, fits]
 
     def read_into(self, target: NDArray[np.uint8], start: int) -> None:
         while len(target):
@@ -46,37 +69,42 @@ class Lines(Chunk, Readable):
             extent.read_into(target[:count].data, within)
             target, start = target[count:], start + count
 
-    def _find(self, position: int) -> tuple[Extent, int]:
-        index = bisect_right(self.ends, position)
-        return self._extents[index], position - self.ends[index] + self._extents[index].size
+    def _find(self, mark: int) -> tuple[Extent, int]:
+        position = max(mark, ~mark)
+        index = (bisect_left if mark < 0 else bisect_right)(self.ends, position)
+        return self.extents[index], position - self.ends[index] + self.extents[index].size
 
     def records(
         self, selection: Sequence[tuple[int, int]] | None = None
-    ) -> Iterator[tuple[int, str]]:
+    ) -> Iterator[tuple[int, Any]]:
         if selection is None:
-            return itertools.chain.from_iterable(itertools.starmap(self._lines_in, self._blocks()))
+            return itertools.chain.from_iterable(itertools.starmap(self._all_in, self._blocks()))
         return self._decoded(self._lines_at(selection))
 
-    def _lines_in(self, start: int, block: bytes) -> Iterator[tuple[int, str]]:
+    def _all_in(self, start: int, block: Extent) -> Iterator[tuple[int, Any]]:
         """No Python code runs for each line, unless the block is not UTF-8."""
-        lines = block.splitlines(keepends=True)
-        starts = itertools.accumulate(map(len, lines), initial=start)
+        data, lines = block.read(0, block.size), block.lines()
+        marks = list(itertools.accumulate(map(len, lines[:-1]), initial=start))
+        if not lines[-1]:
+            marks[-1] = ~marks[-1]
         try:
-            block.decode()
+            data.decode()
         except UnicodeDecodeError:
-            return self._decoded(zip(starts, lines, strict=False))
-        translated = lines
-        if b"\r" in block:
-            translated = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n").splitlines(True)
-        return zip(starts, map(bytes.decode, translated), strict=False)
+            return self._decoded(zip(marks, lines, strict=True))
+        if self.format.delimiter is None and b"\r" in data:
+            lines = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").splitlines(True)
+        records: Iterator[Any] = map(bytes.decode, lines)
+        if label := block.file.label:
+            records = zip(records, *map(itertools.repeat, label), strict=False)
+        return zip(marks, records, strict=True)
 
-    def _decoded(self, lines: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, str]]:
-        errors = self._extents[0].file.format.extent_errors
+    def _decoded(self, lines: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, Any]]:
+        errors = self.format.extent_errors
         for start, raw in lines:
+            extent, within = self._find(start)
             try:
                 line = raw.decode("utf-8", errors)
             except UnicodeDecodeError as error:
-                extent, within = self._find(start)
                 offset = extent.offset + within + error.start
                 located = extent.file.located(error, extent.offset + within)
                 located.add_note(
@@ -84,59 +112,63 @@ class Lines(Chunk, Readable):
                     "encoding=, or errors='replace'."
                 )
                 raise located from None
-            yield start, line.rstrip("\r\n") + "\n" if "\r" in line else line
+            if self.format.delimiter is None and "\r" in line:
+                line = line.rstrip("\r\n") + "\n"
+            yield start, _record(line, extent.file)
 
-    def _blocks(self) -> Iterator[tuple[int, bytes]]:
+    def _blocks(self) -> Iterator[tuple[int, Extent]]:
         start = 0
-        for extent in self._extents:
-            for block in (part.read(0, part.size) for part in extent.divided(_BLOCK_BYTES)):
-                yield start, block
-                start += len(block)
+        for extent in self.extents:
+            for part in extent.divided(_BLOCK_BYTES):
+                yield start, replace(part, held=part.read(0, part.size))
+                start += part.size
 
     def _lines_at(self, bounds: Sequence[tuple[int, int]]) -> Iterator[tuple[int, bytes]]:
         block, block_start = b"", 0
         for start, stop in bounds:
-            if stop > block_start + len(block):
+            if start < stop > block_start + len(block):
                 extent, within = self._find(start)
                 block, block_start = extent.read(within, max(stop - start, 1 << 14)), start
-            yield start, block[start - block_start : stop - block_start]
+            yield start if start < stop else ~start, block[start - block_start : stop - block_start]
 
     def place(self, mark: int) -> str:
         extent, within = self._find(mark)
         return extent.file.place(extent.offset + within)
 
 
-class _Delimited(Items):
-    """Records that end in a delimiter of the user's, which only CPython looks for."""
+class _EmptyLine(Items):
+    """Of an extent without bytes, in which no kernel would look."""
 
-    def __init__(self, records: list[str], path: str, start: int) -> None:
-        super().__init__(records, 0, start)
-        self._path = path
-
-    def _part(self, items: Any, start: int) -> Items:
-        return _Delimited(items, self._path, start)
+    def __init__(self, extent: Extent) -> None:
+        super().__init__([_record("", extent.file)], 0, 0)
+        self._extent = extent
 
     def place(self, mark: int) -> str:
-        return f"{self._path}, record {self._start + mark + 1}"
+        return self._extent.file.place(self._extent.offset)
 
 
-def _gathered(extents: Iterable[Extent], size: int) -> Iterator[Lines]:
+def _gathered(extents: Iterable[Extent], size: int) -> Iterator[Chunk]:
     """Chunks of at most ``size`` bytes, or one extent. Extents that hold their bytes count for
     more, to keep the host's memory small."""
     gathered: list[Extent] = []
     held = 0
     for extent in extents:
-        if gathered and held + extent.size > size:
+        if gathered and (
+            not 0 < extent.size <= size - held or extent.file.format != gathered[0].file.format
+        ):
             yield Lines(gathered)
             gathered, held = [], 0
-        gathered.append(extent)
-        held += extent.size * (1 if extent.held is None else _EXPANSION)
+        if extent.size:
+            gathered.append(extent)
+            held += extent.size * (1 if extent.held is None else _EXPANSION)
+        else:
+            yield _EmptyLine(extent)
     if gathered:
         yield Lines(gathered)
 
 
 class Span(NamedTuple):
-    """The lines of a file that start in ``start:stop``; without ``stop``, the file as a stream."""
+    """Bounds for `TextFile.extents`. Without ``stop``, the file is read as a stream."""
 
     file: TextFile
     start: int
@@ -145,23 +177,16 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class TextSource(Source):
-    """Its files have one format."""
+    """Its files' labels have one type."""
 
     spans: list[Span]
 
     def usual_type(self) -> Type:
-        return STR
+        return record_type(self.spans[0].file)
 
     def chunks(self, size: int) -> Iterator[Chunk]:
-        if self.spans[0].file.format.delimiter is None:
-            each = (file.extents(start, stop, size) for file, start, stop in self._own_spans())
-            return _gathered(itertools.chain.from_iterable(each), size)
-        return (
-            part
-            for file, *_ in self._own_spans()
-            for start, batch in file.delimited()
-            for part in _Delimited(batch, file.path, start).divided(size)
-        )
+        each = (file.extents(start, stop, size) for file, start, stop in self._own_spans())
+        return _gathered(itertools.chain.from_iterable(each), size)
 
     def _own_spans(self) -> Iterator[Span]:
         reopened = functools.cache(stores.reopened)
