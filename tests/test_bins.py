@@ -13,12 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dask_gpumr.columns.bins import BINS, bins_of
-from dask_gpumr.columns.inference import type_of
+from dask_gpumr.columns.inference import joined
 from dask_gpumr.columns.objects import from_objects, to_objects
 from dask_gpumr.engines import driver
 from dask_gpumr.engines.tables import Tables
 from tests.conftest import CUDA
 
+EAST = dt.timezone(dt.timedelta(hours=2))
 INTS = st.integers(-(2**63), 2**63 - 1) | st.sampled_from([-1, -2, 2**61 - 1, -(2**61), -(2**63)])
 TEXTS = st.text(max_size=40)
 KEYS = [
@@ -28,6 +29,9 @@ KEYS = [
     TEXTS,
     st.binary(max_size=40),
     st.tuples(TEXTS, st.none(), st.tuples(st.floats(), TEXTS), INTS),
+    st.dates() | st.datetimes().map(lambda moment: moment.replace(fold=0)),
+    st.datetimes(timezones=st.just(EAST)).map(lambda moment: moment.replace(fold=0)),
+    st.tuples(st.none() | TEXTS | st.tuples(INTS | TEXTS, st.none() | st.floats()), INTS) | INTS,
 ]
 
 
@@ -36,7 +40,7 @@ KEYS = [
 @given(data=st.data())
 def test_kernels_agree_with_python(engine, cache_dir, data, strategy):
     keys = data.draw(st.lists(strategy, min_size=1, max_size=40))
-    device, kind = driver.choose(engine, cache_dir).device, type_of(keys[0])
+    device, kind = driver.choose(engine, cache_dir).device, joined(keys, is_key=True)
     tables = Tables(device)
     with device.lane("test"):
         table, bins = tables.by_bin(tables.from_arrow(kind, from_objects(kind, keys)[0]), kind)
@@ -50,7 +54,6 @@ class Level(enum.IntEnum):
 
 def test_equal_keys_of_different_types():
     noon = dt.datetime(2020, 1, 1, 12)
-    east = dt.timezone(dt.timedelta(hours=2))
     for equals in [
         [0, 0.0, -0.0, False],
         [1, 1.0, True, Level.LOW],
@@ -58,7 +61,7 @@ def test_equal_keys_of_different_types():
         [math.nan, float("nan"), -math.nan],
         [(1, ("a", None)), (1.0, (np.str_("a"), None))],
         [noon, noon.replace(fold=1), pd.Timestamp(noon)],
-        [noon.replace(tzinfo=dt.UTC), noon.replace(hour=14, tzinfo=east)],
+        [noon.replace(tzinfo=dt.UTC), noon.replace(hour=14, tzinfo=EAST)],
     ]:
         assert len(set(bins_of(equals))) == 1, equals
 

@@ -49,7 +49,7 @@ scalars = st.one_of(
     st.binary(max_size=20),
     st.dates(),
     moments.map(lambda moment: moment.replace(fold=0)),
-    st.integers(1 - 2**63, 2**63 - 1).map(lambda count: dt.timedelta(microseconds=count)),
+    st.integers(-(2**63), 2**63 - 1).map(lambda count: dt.timedelta(microseconds=count)),
 )
 
 
@@ -76,7 +76,7 @@ def test_what_fits_comes_back_unchanged(items):
 
 
 def test_long_arrays_come_back_unchanged():
-    lowest = dt.timedelta(microseconds=1 - 2**63)
+    lowest = dt.timedelta(microseconds=-(2**63))
     items = [(dt.date.min, lowest, dt.datetime.min.replace(tzinfo=EAST), dt.datetime.max)] * 20_000
     array, fits = from_objects(type_of(items[0]), items)
     assert fits.all()

@@ -41,12 +41,23 @@ inline i64 hash_of_bytes(const Bytes& bytes) {
   return hash;
 }
 
+// A union counts as its case alone. A word within one has an owner: the word of the innermost tag,
+// and the case that the word belongs to. For any other word, `tag` is -1.
+struct Owner {
+  i64 tag, index;
+};
+
+// Bit i of `tags` says that word i is a union's tag. Without any, `owners` is not read.
 KERNEL find_bins(i64 count, const u64* rows, i64 width, const u8* heap, i64 key_width, u64 strings,
-                 u64 floats, u32* bins) {
+                 u64 floats, u64 tags, const Owner* owners, u32* bins) {
   for (i64 i : each(count)) {
     const u64* key = rows + i * width;
-    u64 hash = 0;
+    u64 hash = 0, used = 0;
     for (int word = 0; word < key_width; ++word) {
+      Owner owner = tags ? owners[word] : Owner{-1, 0};
+      if (owner.tag >= 0 && !(used >> owner.tag & 1 && key[owner.tag] == owner.index)) continue;
+      used |= 1ull << word;
+      if (tags >> word & 1) continue;
       i64 field = strings >> word & 1  ? hash_of_bytes(loaded<Bytes>(key + word++, heap))
                   : floats >> word & 1 ? hash_of_float(key[word])
                                        : hash_of_int(key[word]);

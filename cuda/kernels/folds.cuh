@@ -1,6 +1,7 @@
 // The folds other than sums, and the ways to combine folds.
 #pragma once
 #include "kernels/sums.cuh"
+#include "semantics/number.cuh"
 
 struct Count : PlainFold {
   using State = i64;
@@ -31,6 +32,20 @@ int order(const Tuple<Head, Tail...>& a, const Tuple<Head, Tail...>& b) {
   return first ? first : order(a.tail, b.tail);
 }
 
+// Orders as types, for values whose stored form does not say all: see also ByValue.
+struct AsStored {
+  template <class T> static int of(const T& a, const T& b) { return order(a, b); }
+};
+
+template <class... Orders> struct ByFields : AsStored {};
+
+template <class First, class... Others> struct ByFields<First, Others...> {
+  template <class T> static int of(const T& a, const T& b) {
+    int first = First::of(a.head, b.head);
+    return first ? first : ByFields<Others...>::of(a.tail, b.tail);
+  }
+};
+
 // A fold whose state is one of the values, or like one.
 template <class Value> struct ValueFold : PlainFold {
   using State = Value;
@@ -39,8 +54,8 @@ template <class Value> struct ValueFold : PlainFold {
   static State start(const Value& value) { return value; }
 };
 
-template <class Value, int sign> struct Extreme : ValueFold<Value> {
-  template <class T> static bool beats(const T& a, const T& b) { return order(a, b) * sign > 0; }
+template <class Value, int sign, class Order = AsStored> struct Extreme : ValueFold<Value> {
+  template <class T> static bool beats(const T& a, const T& b) { return Order::of(a, b) * sign > 0; }
   static bool beats(const f64& a, const f64& b) {
     return (a != a && b == b) || (sign > 0 ? a > b : a < b);
   }
@@ -61,8 +76,7 @@ template <class Value, int sign> struct Extreme : ValueFold<Value> {
   }
 };
 
-template <class Value> using Min = Extreme<Value, -1>;
-template <class Value> using Max = Extreme<Value, 1>;
+using AnyTrue = Extreme<bool, 1>;
 
 template <class Reducer, class Value, int captured> struct Function : ValueFold<Value> {
   static constexpr int argument_count = captured;
@@ -127,6 +141,71 @@ template <class First, class... Others> struct All<First, Others...> {
   }
 };
 
+// The stored form of `int | float`: whether it is the float, then each of the two or zero.
+using IntOrFloat = Tuple<i64, i64, f64>;
+
+inline bool is_float(const IntOrFloat& number) { return number.head; }
+inline IntOrFloat as_int(i64 value) { return make_tuple(0ll, value, 0.0); }
+inline IntOrFloat as_float(f64 value) { return make_tuple(1ll, 0ll, value); }
+
+inline int order(i64 a, f64 b) { return b != b ? -1 : order(py::order(a, b), 0.0); }
+
+struct ByValue {
+  static int of(const IntOrFloat& a, const IntOrFloat& b) {
+    if (is_float(a))
+      return is_float(b) ? order(get<2>(a), get<2>(b)) : -order(get<1>(b), get<2>(a));
+    return is_float(b) ? order(get<1>(a), get<2>(b)) : order(get<1>(a), get<1>(b));
+  }
+};
+
+// Every int is a whole number of the units of window 0. The flag says whether a float was added.
+struct NumberSum : All<FloatSum, AnyTrue> {
+  using Result = IntOrFloat;
+  static constexpr int point = -FloatSum::lowest_bit - 128;  // Where the ones begin in limb 2.
+
+  static void classify(const IntOrFloat& value, Windows& windows) {
+    FloatSum::classify(get<2>(value), windows);
+  }
+
+  static State start(const IntOrFloat& value) {
+    if (is_float(value)) return make_tuple(FloatSum::start(get<2>(value)), true);
+    i64 low = (u64)get<1>(value) << point, high = get<1>(value) >> (64 - point);
+    return make_tuple(make_tuple(0ll, 0ll, low, high), false);
+  }
+
+  static bool finish(const State& state, IntOrFloat& result) {
+    const FloatSum::State& sum = state.head;
+    if (get<1>(state)) {
+      f64 rounded;
+      FloatSum::finish(sum, rounded);
+      result = as_float(rounded);
+      return true;
+    }
+    i64 whole = (u64)get<2>(sum) >> point | (u64)get<3>(sum) << (64 - point);
+    result = as_int(whole);
+    return get<3>(sum) >> point == whole >> 63;
+  }
+};
+
+// Whether there was an int, the best int and the best float. So each word is updated by itself.
+template <int sign> struct NumberExtreme : All<AnyTrue, Extreme<i64, sign>, Extreme<f64, sign>> {
+  using State = Tuple<bool, i64, f64>;
+  using Result = IntOrFloat;
+
+  static State start(const IntOrFloat& value) {
+    constexpr i64 highest = ~0ull >> 1, worst = sign > 0 ? ~highest : highest;
+    if (is_float(value)) return make_tuple(false, worst, get<2>(value));
+    return make_tuple(true, get<1>(value), from_bits(sign > 0 ? 0xfffull << 52 : 0x7ffull << 52));
+  }
+
+  static bool finish(const State& state, IntOrFloat& result) {
+    f64 best = get<2>(state);
+    bool int_wins = state.head && best == best && order(get<1>(state), best) * sign >= 0;
+    result = int_wins ? as_int(get<1>(state)) : as_float(best);
+    return true;
+  }
+};
+
 inline bool divide(const Tuple<>&, i64, Tuple<>&) { return true; }
 
 inline bool divide(f64 sum, i64 count, f64& mean) {
@@ -137,6 +216,10 @@ inline bool divide(f64 sum, i64 count, f64& mean) {
 // Python divides integers with one rounding, which floats match only while they hold the sum.
 inline bool divide(i64 sum, i64 count, f64& mean) {
   return -(1ll << 53) <= sum && sum <= 1ll << 53 && divide((f64)sum, count, mean);
+}
+
+inline bool divide(const IntOrFloat& sum, i64 count, f64& mean) {
+  return is_float(sum) ? divide(get<2>(sum), count, mean) : divide(get<1>(sum), count, mean);
 }
 
 template <class Head, class... Tail, class Means>

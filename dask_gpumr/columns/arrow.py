@@ -12,6 +12,7 @@ import json
 import pickle
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakValueDictionary
 
 import cloudpickle
 import pyarrow as pa
@@ -31,7 +32,9 @@ SCALARS: dict[types.Scalar, pa.DataType] = {
 }
 BY_CLASS = {scalar.python: scalar for scalar in SCALARS}
 _BY_ARROW = {arrow: scalar for scalar, arrow in SCALARS.items()}
-_LABELLED = {"list": list, "dict": dict, "union": UnionOf}
+_WORDS: dict[type, str] = {list: "list", dict: "dict", UnionOf: "union"}
+# Loading a class in the process that defined it would replace its methods with copies.
+_classes = WeakValueDictionary({word: python for python, word in _WORDS.items()})
 _REMEMBERED_LABELS = 256
 
 
@@ -76,14 +79,15 @@ def struct(fields: Sequence[pa.Array], length: int, kind: Type | None = None) ->
 @functools.lru_cache(_REMEMBERED_LABELS)
 def label(python: type, names: tuple[str, ...] = ()) -> str:
     """A named tuple's class travels in it as in any task, and this raises if it cannot."""
-    word = next((word for word, known in _LABELLED.items() if known is python), None)
-    return json.dumps([word or cloudpickle.dumps(python).hex(), *names])
+    word = _WORDS.get(python) or cloudpickle.dumps(python).hex()
+    _classes[word] = python
+    return json.dumps([word, *names])
 
 
 @functools.lru_cache(_REMEMBERED_LABELS)
 def _read_label(text: str) -> tuple[Any, tuple[str, ...]]:
     word, *names = json.loads(text)
-    return _LABELLED.get(word) or pickle.loads(bytes.fromhex(word)), tuple(names)
+    return _classes.get(word) or pickle.loads(bytes.fromhex(word)), tuple(names)
 
 
 def holder(arrow: pa.StructType) -> tuple[Any, tuple[str, ...]]:
@@ -94,6 +98,23 @@ def holder(arrow: pa.StructType) -> tuple[Any, tuple[str, ...]]:
 
 def fields_of(array: pa.StructArray) -> list[pa.Array]:
     return array.flatten()[: None if holder(array.type)[0] is tuple else -1]  # type: ignore[no-any-return]
+
+
+def narrowed(array: pa.Array) -> pa.Array:
+    """A union's values as their own type, if they are all of one case."""
+    if pa.types.is_struct(array.type) and holder(array.type)[0] is UnionOf:
+        tags, *cases = fields_of(array)
+        if len(used := tags.unique()) == 1:
+            return cases[used[0].as_py()]
+    return array
+
+
+def unions(array: pa.Array) -> list[pa.StructArray]:
+    """All the unions in ``array``, each before those within it."""
+    if not pa.types.is_struct(array.type):
+        return []
+    inner = [union for field in fields_of(array) for union in unions(field)]
+    return [array, *inner] if holder(array.type)[0] is UnionOf else inner
 
 
 def leaves(array: pa.Array) -> list[pa.Array]:

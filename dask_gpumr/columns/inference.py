@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any
 
 from dask_gpumr.columns.arrow import BY_CLASS, label
-from dask_gpumr.columns.keys import kind_rank
+from dask_gpumr.columns.keys import place_of
 from dask_gpumr.columns.objects import timestamp_of
 from dask_gpumr.columns.table import cells
 from dask_gpumr.compiler.types import BOOL, DURATION, FLOAT, INT, Timestamp, TupleOf, Type, UnionOf
@@ -129,8 +129,7 @@ def _equals(kind: Type) -> Any:
 def _place(kind: Type) -> tuple[Any, ...]:
     """Where a case stands in a union."""
     if isinstance(kind, TupleOf):
-        return kind_rank(kind.python), len(kind.items), kind.python.__name__, kind.names
+        return place_of(kind), len(kind.items), kind.python.__name__, kind.names
     if isinstance(kind, Timestamp):
-        return kind_rank(datetime.datetime), kind.offset is not None, kind.offset
-    python = kind.python  # type: ignore[attr-defined]
-    return kind_rank(python), _NUMBERS.index(kind) if kind in _NUMBERS else -1
+        return place_of(kind), kind.offset
+    return place_of(kind), _NUMBERS.index(kind) if kind in _NUMBERS else -1

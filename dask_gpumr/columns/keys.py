@@ -6,17 +6,23 @@ import datetime
 import math
 import operator
 from collections.abc import Collection
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
-from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, STR, TupleOf, Type
+from dask_gpumr.columns.objects import epoch
+from dask_gpumr.compiler.types import Timestamp, TupleOf, Type, UnionOf
 
 #: Keys of these exact classes need no second look.
 PLAIN_KEYS = frozenset({str, int, bool, bytes, type(None), datetime.date, datetime.datetime})
 _KINDS: Any = (type(None), (int, float), str, bytes, datetime.datetime, datetime.date, tuple)
 _NUMPY_NUMBERS = (np.number, np.bool_)
+_NO_KEY = object()
+_PLAIN_COPY: dict[type, Any] = {
+    str: str.__str__,
+    datetime.date: lambda day: datetime.date.fromordinal(day.toordinal()),
+}
 
 
 def plain_key(key: Any) -> Any:
@@ -85,23 +91,38 @@ def nan_order(value: Any, nan: int) -> Any:
 def equal_key(kind: Type, key: Any) -> Any:
     """The object of type ``kind`` that a dict would take for ``key``, or else ``key``.
 
+    >>> from dask_gpumr.compiler.types import FLOAT, INT
     >>> equal_key(TupleOf((INT, FLOAT)), (True, 2)), equal_key(INT, 2.5)
     ((1, 2.0), 2.5)
     """
+    found = _equal(kind, key)
+    return key if found is _NO_KEY else found
+
+
+def _equal(kind: Type, key: Any) -> Any:
+    if isinstance(kind, UnionOf):
+        found = (_equal(case, key) for case in kind.cases)
+        return next((each for each in found if each is not _NO_KEY), _NO_KEY)
     if isinstance(kind, TupleOf):
-        if isinstance(key, tuple) and len(key) == len(kind.items):
-            return tuple(map(equal_key, kind.items, key))
-    elif kind in (BOOL, INT, FLOAT) and isinstance(key, int | float):
-        try:
-            number = {BOOL: bool, INT: int, FLOAT: float}[kind](key)
-        except (OverflowError, ValueError):
-            return key
-        return number if number == key else key
-    elif kind == STR and isinstance(key, str):
-        return str.__str__(key)
-    elif kind == BYTES and isinstance(key, bytes):
-        return bytes(key)
-    return key
+        if not isinstance(key, tuple) or len(key) != len(kind.items):
+            return _NO_KEY
+        fields = [*map(_equal, kind.items, key)]
+        is_whole = not any(field is _NO_KEY for field in fields)
+        return getattr(kind.python, "_make", tuple)(fields) if is_whole else _NO_KEY
+    python = datetime.datetime if isinstance(kind, Timestamp) else kind.python  # type: ignore[attr-defined]
+    if type(key) is python and python is not datetime.datetime:
+        return key
+    if not issubclass(type(key), (int, float) if python in (bool, int, float) else python):
+        return _NO_KEY
+    try:
+        if isinstance(kind, Timestamp):
+            start, plain = epoch(kind), python.combine(key.date(), key.timetz())
+            same = start + (plain - start)
+        else:
+            same = _PLAIN_COPY.get(python, python)(key)
+    except (OverflowError, TypeError, ValueError):
+        return _NO_KEY
+    return same if same == key or is_nan(same) else _NO_KEY
 
 
 def kind_rank(python: type) -> int:
@@ -121,3 +142,18 @@ def key_order(key: Any) -> Any:
     if key != key:  # NaN, or pandas' NaT.
         return rank, 2
     return rank, isinstance(key, datetime.datetime) and key.utcoffset() is not None, key
+
+
+def place_of(case: Type) -> tuple[int, bool]:
+    """Where `key_order` puts the values of a type that is no union."""
+    if isinstance(case, Timestamp):
+        return kind_rank(datetime.datetime), case.offset is not None
+    return kind_rank(case.python), False  # type: ignore[attr-defined]
+
+
+def is_stored_in_order(kind: Type | None) -> bool:
+    """Whether comparing keys' fields in turn, with a union's tag first, gives `key_order`."""
+    if isinstance(kind, UnionOf):
+        is_apart = all(a < b for a, b in pairwise(map(place_of, kind.cases)))
+        return is_apart and all(map(is_stored_in_order, kind.cases))
+    return not isinstance(kind, TupleOf) or all(map(is_stored_in_order, kind.items))

@@ -9,7 +9,7 @@ from __future__ import annotations
 import datetime
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import accumulate, chain, pairwise, repeat
+from itertools import chain, pairwise, repeat
 from operator import is_, itemgetter
 from typing import Any
 
@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dask_gpumr.columns.arrow import BY_CLASS, arrow_type, fields_of, holder, struct, type_of_arrow
+from dask_gpumr.columns.arrow import arrow_type, fields_of, holder, struct, type_of_arrow
 from dask_gpumr.compiler.types import DATE, DURATION, Scalar, Timestamp, TupleOf, Type, UnionOf
 
 #: An array of some objects, and which of them fit its type. The others' fields may hold anything.
@@ -40,7 +40,8 @@ def timestamp_of(moment: datetime.datetime) -> Timestamp | None:
     return None if name or offset % _MINUTE else Timestamp(offset // _MINUTE * 60)
 
 
-def _epoch(kind: Timestamp) -> datetime.datetime:
+def epoch(kind: Timestamp) -> datetime.datetime:
+    """The datetime that a zero stands for."""
     if kind.offset is None:
         return EPOCH
     offset = datetime.timedelta(seconds=kind.offset)
@@ -50,7 +51,8 @@ def _epoch(kind: Timestamp) -> datetime.datetime:
 def from_objects(kind: Type, items: Sequence[Any]) -> Converted:
     """An array of ``items``, and which of them fit ``kind``. The others hold placeholders.
 
-    >>> from_objects(BY_CLASS[int], [1, True, 2**70])[1].tolist()
+    >>> from dask_gpumr.compiler.types import INT
+    >>> from_objects(INT, [1, True, 2**70])[1].tolist()
     [True, False, False]
     """
     if isinstance(kind, TupleOf):
@@ -83,14 +85,14 @@ def _is_storable(item: Any) -> bool:
     if isinstance(item, str):
         return item.isascii() or item.encode(errors="ignore").decode() == item  # No surrogates.
     if isinstance(item, datetime.timedelta):
-        return -(2**63) < item // MICROSECOND < 2**63  # The lowest is NumPy's NaT.
+        item //= MICROSECOND
     return not isinstance(item, int) or -(2**63) <= item < 2**63
 
 
 def _from_datetimes(kind: Timestamp, items: Sequence[Any]) -> Converted:
     fits = [type(item) is datetime.datetime and timestamp_of(item) == kind for item in items]
-    epoch, found = _epoch(kind), np.array(fits, bool)
-    counts = [(item - epoch) // MICROSECOND for item in _only(found, items, epoch)]
+    start, found = epoch(kind), np.array(fits, bool)
+    counts = [(item - start) // MICROSECOND for item in _only(found, items, start)]
     return pa.array(counts, pa.int64()).view(arrow_type(kind)), found
 
 
@@ -139,9 +141,12 @@ def to_objects(array: pa.Array) -> list[Any]:
         items = to_objects(array.flatten())
         bounds = array.offsets.to_numpy()
         return [items[start:stop] for start, stop in pairwise((bounds - bounds[0]).tolist())]
-    if isinstance(kind := type_of_arrow(array.type), Timestamp):
+    kind = type_of_arrow(array.type)
+    if kind == DURATION:  # NumPy would take the lowest for NaT.
+        return [*map(MICROSECOND.__mul__, to_objects(array.view(pa.int64())))]
+    if isinstance(kind, Timestamp):
         since = array.view(pa.duration("us")).to_numpy().tolist()
-        return [*map(_epoch(kind).__add__, since)]
+        return [*map(epoch(kind).__add__, since)]
     if len(array) < _MANY or pa.types.is_null(array.type):
         return array.to_pylist()  # type: ignore[no-any-return]
     return array.to_numpy(zero_copy_only=False).tolist()  # type: ignore[no-any-return]
@@ -159,40 +164,3 @@ def _to_containers(array: pa.StructArray) -> list[Any]:
     if python is dict:
         return [*map(dict, map(zip, repeat(names), rows))]
     return [*map(list if python is list else python._make, rows)]
-
-
-def export(items: Sequence[Any]) -> pa.Array:
-    """Any objects as one array, with None as null. Raises if Arrow cannot hold them unchanged.
-
-    >>> export([1, 2.5])
-    Traceback (most recent call last):
-    TypeError: an Arrow column has one type, and these values are of several: float, int
-    """
-    present = [item for item in items if item is not None]
-    classes = set(map(type, present))
-    if len(classes) > 1:
-        names = ", ".join(sorted(kind.__name__ for kind in classes))
-        raise TypeError(f"an Arrow column has one type, and these values are of several: {names}")
-    if len(present) < len(items):
-        ranks = accumulate(item is not None for item in items)
-        rows = [None if item is None else rank - 1 for item, rank in zip(items, ranks, strict=True)]
-        return export(present).take(pa.array(rows, pa.int64()))
-    kind = classes.pop() if classes else type(None)
-    if issubclass(kind, tuple):
-        if len(set(map(len, items))) > 1:
-            raise TypeError("an Arrow column cannot hold tuples of different lengths")
-        return struct([export(field) for field in zip(*items, strict=True)], len(items))
-    if kind is list:
-        bounds = [0, *accumulate(map(len, items))]
-        return pa.LargeListArray.from_arrays(bounds, export(list(chain.from_iterable(items))))
-    if kind in BY_CLASS:
-        array, fits = from_objects(BY_CLASS[kind], items)
-        if not fits.all():
-            raise ValueError(f"Arrow's {array.type} cannot hold {items[int(fits.argmin())]!r}")
-        return array
-    with suppress(pa.ArrowException):
-        if kind is not dict and not issubclass(kind, np.ndarray):
-            array = pa.array(items)
-            if array.to_pylist() == list(items):
-                return array
-    raise TypeError(f"an Arrow column cannot hold these {kind.__name__} values unchanged")

@@ -11,9 +11,10 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dask_gpumr.columns.arrow import leaves, struct
-from dask_gpumr.columns.keys import holds_nan, key_order, nan_order, plain_key
-from dask_gpumr.columns.objects import export, to_objects
+from dask_gpumr.columns.arrow import fields_of, holder, leaves, struct, type_of_arrow, unions
+from dask_gpumr.columns.export import export, export_array
+from dask_gpumr.columns.keys import holds_nan, is_stored_in_order, key_order, nan_order, plain_key
+from dask_gpumr.columns.objects import to_objects
 from dask_gpumr.columns.sizes import size_of
 
 #: A struct array of keys and values, or a list of the pairs that fit no column.
@@ -76,7 +77,7 @@ class Pairs:
     def sorted(self) -> Piece:
         """In key order, and stable."""
         array = self.columns()
-        if array is None:
+        if array is None or not is_stored_in_order(type_of_arrow(array.field(0).type)):
             return _in_key_order(list(self))
         table, order = _sort_keys(descending=[], ascending=leaves(array.field(0)))
         return array.take(pc.sort_indices(table, order)) if order else array
@@ -88,7 +89,7 @@ class Pairs:
         """
         if k <= 0:
             return []
-        pairs = list(Pairs(_contenders(piece, k, field) for piece in self.pieces))
+        pairs = list(Pairs(some for piece in self.pieces for some in _contenders(piece, k, field)))
         ranks = [*map(rank, pairs)]
         if holds_nan(ranks):
             ranks = [nan_order(each, -1) for each in ranks]
@@ -132,17 +133,28 @@ def _in_key_order(pairs: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
 def _fields(piece: Piece) -> list[pa.Array]:
     if isinstance(piece, list):
         return [export([pair[field] for pair in piece]) for field in (0, 1)]
-    return piece.flatten()  # type: ignore[no-any-return]
+    return [*map(export_array, piece.flatten())]
 
 
-def _contenders(piece: Piece, k: int, field: int | None) -> Piece:
+def _contenders(piece: Piece, k: int, field: int | None) -> list[Piece]:
     if isinstance(piece, list) or field is None:
-        return piece
-    ranks = leaves(piece if field < 0 else piece.field(field))
-    if any(pa.types.is_large_list(rank.type) for rank in ranks):
-        return piece
-    table, order = _sort_keys(descending=ranks, ascending=leaves(piece.field(0)))
-    return piece.take(pc.select_k_unstable(table, k, order)) if order else piece
+        return [piece]
+    ranks = piece if field < 0 else piece.field(field)
+    if len(piece) <= k or _has_lists_or_dicts(ranks):
+        return [piece]
+    # Leaves compare as their values do only among rows that agree in every case.
+    for union in unions(struct([piece.field(0), ranks], len(piece))):
+        if len(tags := union.field(0).unique()) > 1:
+            parts = (piece.filter(pc.equal(union.field(0), tag)) for tag in tags)
+            return [some for part in parts for some in _contenders(part, k, field)]
+    table, order = _sort_keys(descending=leaves(ranks), ascending=leaves(piece.field(0)))
+    return [piece.take(pc.select_k_unstable(table, k, order)) if order else piece]
+
+
+def _has_lists_or_dicts(array: pa.Array) -> bool:
+    if not pa.types.is_struct(array.type):
+        return bool(pa.types.is_large_list(array.type))
+    return holder(array.type)[0] in (list, dict) or any(map(_has_lists_or_dicts, fields_of(array)))
 
 
 def _sort_keys(

@@ -23,6 +23,7 @@ from dask_gpumr.engines.reduction import Reduction, as_objects
 from dask_gpumr.engines.replay import Groups, States
 from dask_gpumr.engines.run import Columns, Run
 from dask_gpumr.engines.tables import Tables
+from dask_gpumr.engines.widening import common_layout, in_layout
 from dask_gpumr.reducers import List
 
 _SAMPLED_PAIRS = 128
@@ -80,7 +81,7 @@ class Steps:
         if len(runs) == 1:
             return runs[0]
         if held := [run.columns for run in runs if run.columns]:
-            layout = self.job.layout(*max(held, key=lambda columns: columns.count).types)
+            layout = common_layout(self.job, held)
             with self.lane():
                 if self.device and (merged := self._merge_on_device(layout, runs)) is not None:
                     return merged.kept(instead_of=runs)
@@ -88,10 +89,8 @@ class Steps:
         return Run(None, self._merge_states(runs))
 
     def _merge_on_device(self, layout: Layout, runs: Sequence[Run]) -> Run | None:
-        runs = [
-            self.in_python(r) if r.columns and r.columns.types != (layout.key, layout.value) else r
-            for r in runs
-        ]
+        widened = [in_layout(self.job, layout, run) for run in runs]
+        runs = [self.in_python(r) if w is None else w for r, w in zip(runs, widened, strict=True)]
         taken = dict.fromkeys(chain.from_iterable(run.states for run in runs))
         if taken:
             keys = self._reduction(layout).as_table(taken)

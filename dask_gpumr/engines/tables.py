@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dask_gpumr.columns.bins import BINS
+from dask_gpumr.columns.bins import BINS, union_shape
 from dask_gpumr.columns.table import Table, assemble, cells
 from dask_gpumr.compiler.types import Type
 from dask_gpumr.engines.device import Array, Device, Module
@@ -143,15 +143,11 @@ class Tables:
         """The rows in the stable order of their keys' bins, and those bins on the host."""
         count = len(table)
         bins = self._memory.empty(count, np.uint32)
+        tags, owners = union_shape(key)
         self._kernels.each(
-            "find_bins",
-            count,
-            table.rows,
-            table.cells.width,
-            table.heap,
-            *cells(key).key_shape,
-            bins,
-        )
+            "find_bins", count, table.rows, table.cells.width, table.heap, *cells(key).key_shape,
+            tags, self._memory.upload(owners) if tags else None, bins,
+        )  # fmt: skip
         bins, order = self._device.sort(bins, BINS)
         narrow = self._memory.empty(count, np.uint16)
         self._kernels.each("narrow_bins", count, bins, narrow)

@@ -13,7 +13,9 @@ from dask.bag import Bag
 from dask.dataframe.dispatch import make_meta
 from dask.delayed import delayed
 
-from dask_gpumr.columns.objects import export, to_objects
+from dask_gpumr.columns.arrow import holder, narrowed
+from dask_gpumr.columns.export import export
+from dask_gpumr.columns.objects import to_objects
 from dask_gpumr.columns.pairs import Pairs
 
 # A column's name, the indices that lead to its field in a pair, and its dtype.
@@ -51,8 +53,17 @@ def _type(pairs: Pairs) -> Any:
     return _common([_piece_type(piece) for piece in pairs.pieces])
 
 
+def _opened(piece: Any) -> Any:
+    """An array of tuples or of one plain type, or else the objects."""
+    if not isinstance(piece, pa.Array):
+        return piece
+    piece = narrowed(piece)
+    is_plain = not pa.types.is_struct(piece.type) or holder(piece.type)[0] is tuple
+    return piece if is_plain else to_objects(piece)
+
+
 def _piece_type(piece: Any) -> Any:
-    if isinstance(piece, pa.Array):
+    if isinstance(piece := _opened(piece), pa.Array):
         return (
             tuple(map(_piece_type, piece.flatten()))
             if pa.types.is_struct(piece.type)
@@ -109,7 +120,7 @@ def _frame(pairs: Pairs, wanted: _Columns) -> pd.DataFrame:
 
 def _series(piece: Any, path: tuple[int, ...], dtype: Any) -> pd.Series:
     for at in path:
-        piece = piece.field(at) if isinstance(piece, pa.Array) else [item[at] for item in piece]
+        piece = _opened(piece.field(at)) if isinstance(piece, pa.Array) else [i[at] for i in piece]
     if isinstance(piece, pa.Array):
         if _dtype(piece.type) == dtype and dtype is not object:
             return piece.to_pandas(types_mapper={pa.large_string(): dtype}.get)

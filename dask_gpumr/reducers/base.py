@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from dask_gpumr.compiler.types import TupleOf, Type
+from dask_gpumr.compiler.types import FLOAT, INT, TupleOf, Type, UnionOf
+
+INT_OR_FLOAT = UnionOf((INT, FLOAT))
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,9 @@ class Fold:
     absorbs: bool = False  # Whether it has `absorb`, for the tables on chip.
     definitions: tuple[str, ...] = ()  # Generated C++ that `cpp` names.
     arguments: tuple[Any, ...] = ()
+    parts: tuple[Fold, ...] = ()  # The folds whose states make up this one's.
+    #: For the same reducer's states of narrower values, by their type: their words as this one's.
+    adapters: Mapping[Type, Callable[[Any], Any]] = field(default_factory=dict)
 
     @staticmethod
     def all_of(folds: Sequence[Fold]) -> Fold:
@@ -40,6 +45,7 @@ class Fold:
             absorbs=all(fold.absorbs for fold in folds),
             definitions=tuple(dict.fromkeys(text for fold in folds for text in fold.definitions)),
             arguments=tuple(argument for fold in folds for argument in fold.arguments),
+            parts=tuple(folds),
         )
 
 

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from dask_gpumr.columns.keys import holds_nan, is_nan, nan_order, plain_value
+from dask_gpumr.columns.table import cells
 from dask_gpumr.compiler import capture
-from dask_gpumr.compiler.types import BOOL, FLOAT, INT, NONE, Type
+from dask_gpumr.compiler.types import BOOL, FLOAT, INT, NONE, TupleOf, Type, UnionOf
 from dask_gpumr.errors import NotCompilable
-from dask_gpumr.reducers.base import Fold, Reducer
+from dask_gpumr.reducers.base import INT_OR_FLOAT, Fold, Reducer
 
 
 class Count(Reducer):
@@ -45,11 +48,42 @@ class Extreme(Reducer):
         return self._pick(values, key=lambda value: nan_order(value, 1))
 
     def fold(self, value: Type | None) -> Fold | None:
-        if value is None or value == NONE:
+        sign = self._pick(-1, 1)
+        if value == INT_OR_FLOAT:
+            return self._of_numbers(sign)
+        if value is None or value == NONE or not (order := _order(value)):
             return None
+        is_word = not isinstance(value, TupleOf) and cells(value).width == 1
+        return Fold(f"Extreme<{value.cpp}, {sign}, {order}>", value, value, absorbs=is_word)
+
+    def _of_numbers(self, sign: int) -> Fold:
+        def adopt(state: tuple[bool, int, float], windows: Iterator[int]) -> Any:
+            return self.start([*state[1:]]) if state[0] else state[2]
+
+        worst_int = 2**63 if sign > 0 else 2**63 - 1
+        worst_float = np.float64(-sign * math.inf).view(np.uint64)
+        adapters: dict[Type, Any] = {
+            INT: lambda words: np.insert(words, [0, 1], np.array([1, worst_float], "u8"), axis=1),
+            FLOAT: lambda words: np.insert(words, [0, 0], np.array([0, worst_int], "u8"), axis=1),
+        }
+        state = TupleOf((BOOL, INT, FLOAT))
         return Fold(
-            f"{self.name.title()}<{value.cpp}>", value, value, absorbs=value in (BOOL, INT, FLOAT)
+            f"NumberExtreme<{sign}>", state, INT_OR_FLOAT, adopt, absorbs=True, adapters=adapters
         )
+
+
+def _order(kind: Type) -> str | None:
+    """The C++ that compares values as Python does, unless Python might raise.
+
+    Lists are left to Python too, since NaN has no fixed place in them.
+    """
+    if isinstance(kind, UnionOf):
+        return "ByValue" if kind == INT_OR_FLOAT else None
+    if not isinstance(kind, TupleOf):
+        return "AsStored"
+    orders = [order for item in kind.items if (order := _order(item))]
+    is_ordered = issubclass(kind.python, tuple) and len(orders) == len(kind.items)
+    return f"ByFields<{', '.join(orders)}>" if is_ordered else None
 
 
 class List(Reducer):

@@ -15,7 +15,7 @@ import numpy as np
 
 from dask_gpumr.columns.keys import plain_value
 from dask_gpumr.compiler.types import BOOL, FLOAT, INT, TupleOf, Type
-from dask_gpumr.reducers.base import Fold, Reducer
+from dask_gpumr.reducers.base import INT_OR_FLOAT, Fold, Reducer
 from dask_gpumr.reducers.simple import Count
 
 _UNIT_BITS = 1074  # Every finite float is a whole multiple of 2**-1074.
@@ -26,6 +26,7 @@ _INTEGERS = frozenset({int, bool})
 _LOWEST_BIT = -140
 _WINDOW_BITS = 154
 _NOT_FINITE = -8
+_POINT = -_LOWEST_BIT - 128  # Where the ones begin in the third word, in window 0.
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,6 +152,41 @@ def _adopt_floats(limbs: tuple[int, ...], windows: Iterator[int]) -> FloatSum:
     return FloatSum(units << shift if shift >= 0 else units >> -shift)
 
 
+def _adopt_numbers(state: tuple[tuple[int, ...], bool], windows: Iterator[int]) -> FloatSum | int:
+    limbs, has_floats = state
+    summed = _adopt_floats(limbs, windows)
+    return summed if has_floats else summed.units // (1 << _UNIT_BITS)
+
+
+def _as_number_sums(int_sums: Any) -> Any:
+    low, high = int_sums.T
+    words = np.zeros((len(int_sums), 5), np.uint64)
+    words[:, 2], words[:, 3] = low << _POINT, high << _POINT | low >> 64 - _POINT
+    return words
+
+
+_INT_SUM = Fold("IntSum", TupleOf((INT,) * 2), INT, _wide_integer, absorbs=True)
+_FLOAT_SUM = Fold("FloatSum", TupleOf((INT,) * 4), FLOAT, _adopt_floats, float_sums=1, absorbs=True)
+_NUMBER_SUM = Fold(
+    "NumberSum",
+    TupleOf((_FLOAT_SUM.state, BOOL)),
+    INT_OR_FLOAT,
+    _adopt_numbers,
+    float_sums=1,
+    absorbs=True,
+    adapters={
+        _INT_SUM.state: _as_number_sums,
+        _FLOAT_SUM.state: lambda words: np.insert(words, 4, 1, axis=1),
+    },
+)
+_SUMS: dict[Any, Fold] = {
+    BOOL: _INT_SUM,
+    INT: _INT_SUM,
+    FLOAT: _FLOAT_SUM,
+    INT_OR_FLOAT: _NUMBER_SUM,
+}
+
+
 class Sum(Reducer):
     name = "sum"
     adds_integers = True
@@ -162,13 +198,9 @@ class Sum(Reducer):
         return _rounded(state)
 
     def fold(self, value: Type | None) -> Fold | None:
-        if value in (BOOL, INT):
-            return Fold("IntSum", TupleOf((INT,) * 2), INT, _wide_integer, absorbs=True)
-        if value == FLOAT:
-            return Fold(
-                "FloatSum", TupleOf((INT,) * 4), FLOAT, _adopt_floats, float_sums=1, absorbs=True
-            )
-        if not isinstance(value, TupleOf):
+        if value in _SUMS:
+            return _SUMS[value]
+        if not isinstance(value, TupleOf) or value.python is dict:
             return None
         fields = [
             replace(fold, cpp=f"Field<{index}, {fold.cpp}>")
