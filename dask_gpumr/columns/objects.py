@@ -63,10 +63,8 @@ def from_objects(kind: Type, items: Sequence[Any]) -> Converted:
         return _from_datetimes(kind, items)
     assert isinstance(kind, Scalar)
     blank = EPOCH.date() if kind == DATE else kind.python()
-    fits = np.ones(len(items), bool)
-    if not set(map(type, items)) <= {kind.python}:
-        fits = np.fromiter(map(is_, map(type, items), repeat(kind.python)), bool, len(items))
-        items = _only(fits, items, blank)
+    fits = _are_of(kind.python, items)
+    items = _only(fits, items, blank)
     if kind != DURATION:
         with suppress(OverflowError, UnicodeEncodeError):
             return pa.array(items, arrow_type(kind)), fits
@@ -77,7 +75,15 @@ def from_objects(kind: Type, items: Sequence[Any]) -> Converted:
     return pa.array(items, arrow_type(kind)), fits
 
 
-def _only(fits: NDArray[np.bool_], items: Sequence[Any], blank: Any) -> list[Any]:
+def _are_of(python: type, items: Sequence[Any]) -> NDArray[np.bool_]:
+    if set(map(type, items)) <= {python}:
+        return np.ones(len(items), bool)
+    return np.fromiter(map(is_, map(type, items), repeat(python)), bool, len(items))
+
+
+def _only(fits: NDArray[np.bool_], items: Sequence[Any], blank: Any) -> Sequence[Any]:
+    if fits.all():
+        return items
     return [item if fit else blank for item, fit in zip(items, fits.tolist(), strict=True)]
 
 
@@ -90,18 +96,27 @@ def _is_storable(item: Any) -> bool:
 
 
 def _from_datetimes(kind: Timestamp, items: Sequence[Any]) -> Converted:
-    fits = [type(item) is datetime.datetime and timestamp_of(item) == kind for item in items]
-    start, found = epoch(kind), np.array(fits, bool)
-    counts = [(item - start) // MICROSECOND for item in _only(found, items, start)]
-    return pa.array(counts, pa.int64()).view(arrow_type(kind)), found
+    start = epoch(kind)
+    fits = _are_of(datetime.datetime, items)
+    items = _only(fits, items, start)
+    fits &= np.array(
+        [(i.tzinfo is start.tzinfo and not i.fold) or timestamp_of(i) == kind for i in items], bool
+    )
+    since = pa.array([item - start for item in _only(fits, items, start)], arrow_type(DURATION))
+    return since.view(arrow_type(kind)), fits
 
 
 def _from_containers(kind: TupleOf, items: Sequence[Any]) -> Converted:
     places = kind.names if kind.python is dict else range(len(kind.items))
-    fits = np.ones(len(items), bool)
-    if not _are_alike(kind, items):
-        fits = np.array([type(item) is kind.python and _are_alike(kind, [item]) for item in items])
-        items = _only(fits, items, dict.fromkeys(places, _ABSENT))
+    fits = _are_of(kind.python, items)
+    items = _only(fits, items, ())
+    if not set(map(len, items)) <= {len(places)}:
+        fits &= np.fromiter(map(len, items), np.int64, len(items)) == len(places)
+    if kind.python is dict and not _have_names(items, kind.names):
+        fits &= np.array([_have_names([item], kind.names) for item in items], bool)
+    # With a placeholder like the others, each field stays of one class, which is quicker.
+    usual = items[int(fits.argmax())] if fits.any() else dict.fromkeys(places, _ABSENT)
+    items = _only(fits, items, usual)
     fields = []
     for place, field_type in zip(places, kind.items, strict=True):
         field, field_fits = from_objects(field_type, [*map(itemgetter(place), items)])
@@ -110,14 +125,9 @@ def _from_containers(kind: TupleOf, items: Sequence[Any]) -> Converted:
     return struct(fields, len(items), kind), fits
 
 
-def _are_alike(kind: TupleOf, items: Sequence[Any]) -> bool:
-    """Whether all ``items`` have the class of ``kind``, and its length or its names."""
-    if not (set(map(type, items)) <= {kind.python} and set(map(len, items)) <= {len(kind.items)}):
-        return False
-    if kind.python is not dict:
-        return True
-    names = [*chain.from_iterable(items)]
-    return set(map(type, names)) <= {str} and names == [*kind.names] * len(items)
+def _have_names(dicts: Sequence[Any], names: tuple[str, ...]) -> bool:
+    found = [*chain.from_iterable(dicts)]
+    return set(map(type, found)) <= {str} and found == [*names] * len(dicts)
 
 
 def _from_cases(kind: UnionOf, items: Sequence[Any]) -> Converted:
@@ -126,8 +136,9 @@ def _from_cases(kind: UnionOf, items: Sequence[Any]) -> Converted:
     for tag, case in enumerate(kind.cases):
         field, fits = from_objects(case, items)
         fits &= ~found
-        if isinstance(case, TupleOf):  # Other items may fit some of its fields.
-            field, _ = from_objects(case, _only(fits, items, _ABSENT))
+        if isinstance(case, TupleOf):  # Only the other types' placeholders are zero.
+            with_zero = pa.concat_arrays([from_objects(case, [_ABSENT])[0], field])
+            field = with_zero.take(np.arange(1, len(items) + 1) * fits)
         fields.append(field)
         tags[fits] = tag
         found |= fits
