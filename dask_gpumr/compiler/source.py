@@ -11,18 +11,25 @@ import ast
 import copy
 import dis
 import functools
+import inspect
 import linecache
+import re
 import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 from types import CodeType, FunctionType
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from dask_gpumr.compiler.diagnostics import Refusal, Source
 from dask_gpumr.compiler.syntax import Definition
 
-_MEANINGFUL = {*dis.hasconst, *dis.hasname, *dis.hascompare, dis.opmap["BINARY_OP"]}
+_MEANINGFUL = {*dis.hasconst, *dis.hasname, *dis.hascompare}
+_MEANINGFUL |= {dis.opmap[name] for name in ("BINARY_OP", "LOAD_SMALL_INT") if name in dis.opmap}
+_TIMED = "<timed exec>", "<timed eval>", "<magic-timeit>"  # The files of IPython's magics.
+_OPTIONS = re.compile(r"^(-[-\w]+ +(\d+ +)?)+")
 _NAME_FIELDS: dict[type, str] = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg"}
 # When cloudpickle loads a class in the process that defined it, it replaces the class's methods
 # with equal ones that name no file.
@@ -38,7 +45,7 @@ def find_source(function: FunctionType) -> Source:
         if text and (source := _match(code, code.co_filename, text)):
             _found[code] = source
             return source
-        if text and code.co_filename != "<string>":
+        if text and code.co_filename not in ("<string>", *_TIMED):
             refusal = Refusal(
                 "its source no longer matches the code that is running",
                 "reload the module or restart Python",
@@ -56,6 +63,26 @@ def _texts(function: FunctionType) -> Iterator[str]:
         yield "".join(interactive(function.__code__))
     if filename == "<string>":  # python -c
         yield from sys.orig_argv[1:]
+    if filename in _TIMED:
+        yield from _magic_arguments()
+
+
+def _magic_arguments() -> Iterator[str]:
+    """The code that IPython's cells have given to magics, newest first.
+
+    IPython keeps only the cell, as a call with that code in a string.
+    """
+    shell: Any = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    for filename in reversed(list(linecache.cache)) if shell else ():
+        match linecache.cache.get(filename):
+            case (_, None, lines, _):  # No file has a time of None.
+                for line in lines:
+                    if call := re.search(
+                        r"get_ipython\(\)\.run_(?:line|cell)_magic(\(.*\))$", line
+                    ):
+                        with suppress(SyntaxError, ValueError):
+                            for text in ast.literal_eval(call[1])[1:]:
+                                yield shell.transform_cell(_OPTIONS.sub("", text))
 
 
 class _Module:
@@ -122,6 +149,7 @@ def _recompile(node: Definition, like: CodeType, imported: Sequence[str]) -> Cod
     statement = "pass"
     if isinstance(bare, ast.FunctionDef):
         bare.decorator_list = []
+        vars(bare)["type_params"] = []  # From 3.12. They would put a scope around it.
         if bare.name not in like.co_freevars:
             statement = f"global {bare.name}"
     tree = ast.parse(f"{imports}def outer({', '.join(like.co_freevars)}): {statement}")
@@ -162,7 +190,15 @@ def _fingerprint(item: object) -> Hashable:
     if isinstance(item, CodeType):
         names = item.co_names, item.co_varnames, item.co_freevars, item.co_cellvars
         counts = item.co_argcount, item.co_posonlyargcount, item.co_kwonlyargcount
-        return item.co_code, names, counts, _fingerprint(item.co_consts)
+        stars = item.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+        return (
+            item.co_code,
+            item.co_exceptiontable,
+            names,
+            counts,
+            stars,
+            _fingerprint(item.co_consts),
+        )
     if isinstance(item, tuple):
         return tuple(map(_fingerprint, item))
     if isinstance(item, frozenset):
