@@ -62,8 +62,10 @@ def _in_file(code: CodeType, filename: str) -> CodeType:
     return code.replace(co_filename=filename, co_consts=tuple(constants))
 
 
-def capture(function: Callable[..., Any]) -> Captured:
+def capture(function: Callable[..., Any], around: Callable[..., Any] | None = None) -> Captured:
     """Freeze any callable. The result can be sent with cloudpickle.
+
+    One that is built ``around`` a user's function goes by the name and the place of that.
 
     >>> scale = 2
     >>> captured = capture(lambda x: ("total", scale * x))
@@ -71,8 +73,8 @@ def capture(function: Callable[..., Any]) -> Captured:
     >>> captured.name, captured.problem, captured.function(5)
     ('lambda', None, ('total', 10))
     """
-    snapshot = Snapshot(function)
-    inner = innermost(function)
+    snapshot = Snapshot(function, around)
+    inner = innermost(function if around is None else around)
     name = str(getattr(inner, "__name__", type(inner).__name__)).strip("<>")
     if name == "__call__":
         name = inner.__qualname__.split(".")[-2]

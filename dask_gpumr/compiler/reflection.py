@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import operator
 import types
 from collections import namedtuple
 from dataclasses import dataclass
@@ -48,6 +49,13 @@ def defaults_of(function: FunctionType) -> dict[str, Any]:
     names = reversed(code.co_varnames[: code.co_argcount])
     positional = zip(names, reversed(function.__defaults__ or ()), strict=False)
     return dict(positional) | (function.__kwdefaults__ or {})
+
+
+def call_of(caller: operator.methodcaller) -> tuple[str, tuple[Any, ...], dict[str, Any]]:
+    """The method's name and its arguments."""
+    maker, arguments = cast(Any, caller.__reduce__())
+    name, *positional = *getattr(maker, "args", ()), *arguments  # With keywords, it is a partial.
+    return name, tuple(positional), getattr(maker, "keywords", {})
 
 
 def attribute_of(owner: object, name: str) -> Any:

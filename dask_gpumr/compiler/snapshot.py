@@ -64,9 +64,9 @@ class Snapshot:
     Of a module or a class, only the members that the copied code names are copied.
     """
 
-    def __init__(self, root: object) -> None:
-        inner = innermost(root)
-        self._home = package_of(inner) if isinstance(inner, FunctionType) else None
+    def __init__(self, *roots: object) -> None:
+        inner = map(innermost, roots)
+        self._homes = {package_of(each) for each in inner if isinstance(each, FunctionType)}
         # The names of the classes whose identity matters, which get no twin.
         self._pinned: set[str] = set()
         # The ids of the globals that stay shared, since shared code reads what the job puts there.
@@ -120,10 +120,10 @@ class Snapshot:
         return frozen
 
     def is_users(self, function: FunctionType) -> bool:
-        """Whether a function is the user's own. The package that holds the root counts as such."""
+        """Whether a function is the user's own. A package that holds a root counts as such."""
         filename = function.__code__.co_filename
         if is_installed(filename):
-            return package_of(function) == self._home
+            return package_of(function) in self._homes
         return not filename.startswith(STDLIB)
 
     def of_callable(self, function: Any) -> Any:

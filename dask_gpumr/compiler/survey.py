@@ -9,6 +9,7 @@ import ast
 import contextlib
 import functools
 import math
+import operator
 from collections.abc import Callable, Collection, Hashable, Iterator
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -59,7 +60,7 @@ class Survey:
             self._visit_value((*item.args, *item.keywords.values()))
         elif (method := call_method(item)) and self._is_users(method):
             self.visit_callee(method, item)
-        elif not library.is_implemented(item):
+        elif not library.is_implemented(item) and type(item) is not operator.methodcaller:
             raise _refuse_call(item)
 
     def _visit_value(self, item: Any) -> None:

@@ -112,10 +112,27 @@ class CapturedWorld:
         if type(item) is functools.partial:
             keywords = {name: self.load(value) for name, value in item.keywords.items()}
             return self._partial(item.func, list(map(self.load, item.args)), keywords)
+        if type(item) is operator.methodcaller:
+            return self._method_caller(*reflection.call_of(item))
         if (method := call_method(item)) and method.__code__ in self._sources:
             function = self._partial(method, [Object(item)], {})
             return function and replace(function, python=item)
         return None
+
+    def _method_caller(self, name: str, given: tuple[Any, ...], named: dict[str, Any]) -> Function:
+        positional = [*map(self.load, given)]
+        keywords = {keyword: self.load(value) for keyword, value in named.items()}
+
+        def invoke(call: Invocation) -> Value:
+            if len(call.positional) != 1 or call.keywords:
+                raise Refusal("a methodcaller takes one argument")
+            method = self.attribute(usable(call.positional[0]), name)
+            if not isinstance(method, Function):
+                raise Refusal(f"{describe(method)} cannot be called")
+            values = {keyword: usable(value) for keyword, value in keywords.items()}
+            return method.invoke(Invocation([*map(usable, positional)], values, call.then))
+
+        return Function(invoke)
 
     def _library_function(self, item: Any) -> Function:
         function = library.lookup(self.b, item)
