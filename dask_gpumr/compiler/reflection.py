@@ -54,7 +54,7 @@ def defaults_of(function: FunctionType) -> dict[str, Any]:
 def call_of(caller: operator.methodcaller) -> tuple[str, tuple[Any, ...], dict[str, Any]]:
     """The method's name and its arguments."""
     maker, arguments = cast(Any, caller.__reduce__())
-    name, *positional = *getattr(maker, "args", ()), *arguments  # With keywords, it is a partial.
+    name, *positional = getattr(maker, "args", ()) + arguments  # With keywords, it is a partial.
     return name, tuple(positional), getattr(maker, "keywords", {})
 
 
