@@ -120,12 +120,12 @@ def test_side_effects_run_once_for_each_record(compiled_engine, capsys):
 
 
 def test_records_that_only_compute_reveals(compiled_engine):
-    records = NUMBERS.map(lambda n: {"n": n})
-    with pytest.warns(mr.FallbackWarning, match="type dict") as caught:
-        assert records.map_reduce_gpu(lambda r: (0, r["n"])).pluck(1).compute() == [15]
+    records = NUMBERS.map(lambda n: {n})
+    with pytest.warns(mr.FallbackWarning, match="type set") as caught:
+        assert records.map_reduce_gpu(lambda r: (0, min(r))).pluck(1).compute() == [15]
     assert len(caught) == 1
-    with pytest.raises(mr.NotCompilable, match="type dict"):
-        records.map_reduce_gpu(lambda r: (0, r["n"]), strict=True).compute()
+    with pytest.raises(mr.NotCompilable, match="type set"):
+        records.map_reduce_gpu(lambda r: (0, min(r)), strict=True).compute()
 
 
 def test_output_far_larger_than_its_input(engine):

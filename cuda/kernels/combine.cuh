@@ -54,13 +54,13 @@ struct Combiner {
   bool has_emitted = false;
   Queue queue;
 
-  void operator()(const Key& key, const Mapper::Value& emitted) {
+  void operator()(const Key& key, const Value& value) {
     has_emitted = true;
     HeapCounter strings;
-    pair_of(key, kept(emitted), strings);
+    pair_of(key, value, strings);
     if (!slabs.reserve(strings.size)) return;
     HeapWriter writer{slabs.heap, slabs.position};
-    Pair pair = pair_of(key, kept(emitted), writer);
+    Pair pair = pair_of(key, value, writer);
     if (!ON_GPU && !strings.size) enqueue(pair);
     else if (add(pair) != Outcome::merged) slabs.position = writer.position;
   }
@@ -98,9 +98,9 @@ constexpr bool looks_ahead = ON_GPU && sizeof(Mapper::Record) <= 2 * sizeof(u64)
 // For each block, `states` has room for a full table and a page, and `spares` for a page.
 KERNEL __launch_bounds__(1024)
 combine(i64 count, const u64* __restrict__ buffers, const u64* __restrict__ arguments, Halt* halt,
-        i64 table_rows, i64 page_rows, u64* pairs, i64 page_capacity, u64* spares, u64* states,
-        u8* heap, u64 heap_capacity, u32* given_up, Tally* tally, i64 digit_count,
-        i64 digit_bits, Survey* survey) {
+        py::ArenaPool* pool, i64 table_rows, i64 page_rows, u64* pairs, i64 page_capacity,
+        u64* spares, u64* states, u8* heap, u64 heap_capacity, u32* given_up, Tally* tally,
+        i64 digit_count, i64 digit_bits, Survey* survey) {
   __shared__ Pages pages;
   __shared__ u64 first_state;
   __shared__ BlockSurvey found;
@@ -116,6 +116,7 @@ combine(i64 count, const u64* __restrict__ buffers, const u64* __restrict__ argu
                     digits};
 
   Watch watch(halt);
+  py::Arena arena(pool);
   Indices indices = each(count);
   Input ahead;
   if (looks_ahead && *indices < count) ahead = Input(buffers, *indices);
@@ -124,7 +125,7 @@ combine(i64 count, const u64* __restrict__ buffers, const u64* __restrict__ argu
       Input input = looks_ahead ? ahead : Input(buffers, i);
       if (looks_ahead && i + indices.step < count) ahead = Input(buffers, i + indices.step);
       combiner.has_emitted = false;
-      if (!input.map(arguments, combiner)) {
+      if (!input.map(arguments, arena, combiner)) {
         given_up[atomicAdd(&tally->given_up, 1ull)] = i;
         if (combiner.has_emitted) tally->spoiled = 1;
       }

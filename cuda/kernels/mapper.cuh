@@ -4,10 +4,7 @@
 #include "kernels/kernel.cuh"
 #include "kernels/layout.cuh"
 #include "kernels/readers.cuh"
-
-// A reducer that reads no values has None for `Value`, whatever the mapper emits.
-inline const Value& kept(const Value& value) { return value; }
-template <class Other> None kept(const Other&) { return {}; }
+#include "semantics/arena.cuh"
 
 // A launch cannot be killed, so one of a mapper with loops asks before each record whether to go
 // on. A GPU keeps to a deadline; on the host, another thread sets `is_halted`.
@@ -45,7 +42,8 @@ struct Input {
   Input(const u64* buffers, i64 i) { is_readable = Reader::read(buffers, i, record); }
 
   // False if the record is given up, which may be after some of its pairs.
-  template <class Sink> bool map(const u64* arguments, Sink& sink) const {
-    return is_readable && Mapper::run(arguments, record, sink);
+  template <class Sink> bool map(const u64* arguments, py::Arena& arena, Sink& sink) const {
+    arena.clear();
+    return is_readable && Mapper::run(arguments, &arena, record, sink);
   }
 };

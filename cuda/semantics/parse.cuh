@@ -131,4 +131,47 @@ inline bool parse_float(Span text, const u64* fives, f64& result) {
   return result = parsed.value, parsed.valid;
 }
 
+// After a failure to parse: whether CPython is sure to raise ValueError.
+
+// Such a byte may be a digit, a space or an underscore that only CPython reads.
+inline bool is_doubtful(u8 byte) { return byte >= 0x80 || byte == '_' || (u8)(byte - 0x1c) < 4; }
+
+inline bool is_doubtful(Span text) {
+  bool found = false;
+  for (i32 at = 0; at < text.size; ++at) {
+    u8 byte = text.data[at], letter = byte | 0x20;
+    found |= is_doubtful(byte);
+    bool is_named = (u8)(letter - 'a') < 26 && 0x1082131 >> (letter - 'a') & 1;  // a e f i n t y
+    bool is_mark = byte == '+' || byte == '-' || byte == '.';
+    if (!(is_doubtful(byte) || is_digit(byte) || is_blank(byte) || is_named || is_mark)) return false;
+  }
+  return found;
+}
+
+inline bool take_digits(Span& text) {
+  i32 size = text.size;
+  while (text.size && is_digit(*text.data)) ++text.data, --text.size;
+  return text.size < size;
+}
+
+inline bool take_either(Span& text, u8 one, u8 other) {
+  return text.size && (*text.data == one || *text.data == other) && (++text.data, text.size--);
+}
+
+NOINLINE inline bool is_no_int(Span text, i64 base) {
+  if (base != 10 || is_doubtful(text)) return false;
+  take_sign(text);
+  return !take_digits(text) || text.size;
+}
+
+NOINLINE inline bool is_no_float(Span text, const u64*) {
+  if (is_doubtful(text)) return false;
+  take_sign(text);
+  bool has_digits = take_digits(text);
+  if (take_either(text, '.', '.')) has_digits |= take_digits(text);
+  if (has_digits && take_either(text, 'e', 'E'))
+    take_either(text, '+', '-'), has_digits = take_digits(text);
+  return !has_digits || text.size;
+}
+
 }  // namespace py

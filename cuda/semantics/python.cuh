@@ -4,6 +4,7 @@
 // record up: where CPython would raise, and where the exact answer is out of reach.
 #pragma once
 #include "semantics/characters.cuh"
+#include "semantics/containers.cuh"
 #include "semantics/inexact.cuh"
 #include "semantics/math.cuh"
 #include "semantics/number.cuh"
@@ -11,6 +12,6 @@
 #include "semantics/parse.cuh"
 #include "semantics/sequence.cuh"
 #include "semantics/split.cuh"
-#include "semantics/str_set.cuh"
 #include "semantics/text.cuh"
 #include "semantics/tuple.cuh"
+#include "semantics/writer.cuh"

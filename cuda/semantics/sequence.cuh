@@ -74,6 +74,19 @@ inline bool make_range(i64 start, i64 stop, i64 step, Range& range) {
 
 inline i64 length(Range range) { return range.size; }
 
+inline bool place(i64 index, i64 size, i64& at) {
+  at = index < 0 ? index + size : index;
+  return at >= 0 && at < size;
+}
+
+// The indices of a slice with a step. A bound that is left out lies as far out as can be.
+inline bool slice_range(i64 size, i64 start, i64 stop, i64 step, Range& range) {
+  auto clamped = [=](i64 bound) {
+    return lesser<i64>(greater<i64>(bound < 0 ? bound + size : bound, -(step < 0)), size - (step < 0));
+  };
+  return make_range(clamped(start), clamped(stop), step, range);
+}
+
 inline bool next(Range& range, i64& item) {
   if (range.size <= 0) return false;
   item = range.first;

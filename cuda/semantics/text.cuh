@@ -18,6 +18,7 @@ template <class Text> Text from(const Text& text, i32 start) {
 inline bool has_items(Span text) { return text.size; }
 inline bool is_byte(i64 x) { return (u64)x < 256; }
 inline bool is_plain(const Str& text) { return text.is_plain(); }
+inline bool is_valid(Span text) { return valid_utf8(text.data, text.size); }
 inline i64 extend_budget(i64 steps, Span text) { return steps + 32ll * text.size; }
 // The steps that one scan costs.
 inline i64 weight(Span text) { return text.size >> 3; }

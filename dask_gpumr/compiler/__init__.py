@@ -13,10 +13,25 @@ the types are known, in these layers:
 =========================================  ======================================================
 """
 
-# Importing these fills the table in library.py.
-from dask_gpumr.compiler import library_iterables, library_math, library_numbers, library_text  # noqa: F401
+import importlib
+import pkgutil
+
 from dask_gpumr.compiler.captured import Captured, capture
 from dask_gpumr.compiler.numeric_types import numpy_type
+from dask_gpumr.compiler.pairs import pairs_of
 from dask_gpumr.compiler.program import Compiled, compile_mapper, compile_reducer
 
-__all__ = ["Captured", "Compiled", "capture", "compile_mapper", "compile_reducer", "numpy_type"]
+__all__ = [
+    "Captured",
+    "Compiled",
+    "capture",
+    "compile_mapper",
+    "compile_reducer",
+    "numpy_type",
+    "pairs_of",
+]
+
+# Importing these fills the table in library.py.
+for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
+    if _module.name.startswith((f"{__name__}.library_", f"{__name__}.prelude.")):
+        importlib.import_module(_module.name)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from dask_gpumr.compiler import ir, tables
+from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.numeric_types import ArrayOf, Number, stored_type
-from dask_gpumr.compiler.types import BYTES, STR, STR_SET, Scalar, Type
+from dask_gpumr.compiler.types import BYTES, STR, Scalar, Type
 from dask_gpumr.compiler.values import PLAIN_TYPES
 
 Array = np.ndarray[Any, Any]
@@ -33,26 +33,26 @@ class Arguments:
             return self._number(Number(value.dtype, numpy=True), value.item())
         if type(value) is np.ndarray and value.ndim:
             item = stored_type(value.dtype, value.shape[1:])
-            return self._add(ArrayOf(item, None), _aligned(value), len(value)) if item else None
+            return self.add(ArrayOf(item, None), _aligned(value), len(value)) if item else None
         return None
 
     def table(self, build: Callable[[], Array]) -> ir.Argument:
         """A pointer to one of ``tables.py``'s arrays of unsigned integers."""
         if build not in self._tables:
             array = build()
-            self._tables[build] = self._add(Scalar(object, f"const u{8 * array.itemsize}*"), array)
+            self._tables[build] = self.add(Scalar(object, f"const u{8 * array.itemsize}*"), array)
         return self._tables[build]
 
-    def str_set(self, members: Iterable[str]) -> ir.Argument:
-        # A member with a lone surrogate is not UTF-8, so rightly no Str equals it.
-        encoded = {member.encode(errors="surrogatepass") for member in members}
-        return self._add(STR_SET, tables.str_set(encoded))
+    def array(self, array: Array) -> ir.Argument:
+        """A pointer to the words of a flat array."""
+        words = np.frombuffer(array.tobytes() + bytes(8 - array.nbytes % 8), np.uint64)
+        return self.add(Scalar(object, "const u64*"), _aligned(words))
 
     def _number(self, kind: Type, value: float) -> ir.Argument | None:
         if isinstance(value, float):
-            return self._add(kind, *struct.unpack("<Q", struct.pack("<d", value)))
+            return self.add(kind, *struct.unpack("<Q", struct.pack("<d", value)))
         fits = isinstance(kind, Number) or -(2**63) <= value < 2**63
-        return self._add(kind, value % 2**64) if fits else None
+        return self.add(kind, value % 2**64) if fits else None
 
     def _text(self, kind: Type, value: str | bytes) -> ir.Argument | None:
         try:
@@ -60,9 +60,9 @@ class Arguments:
         except UnicodeEncodeError:
             return None
         words = np.frombuffer(data + bytes(8 - len(data) % 8), np.uint64)
-        return self._add(kind, _aligned(words), len(data)) if len(data) < 2**30 else None
+        return self.add(kind, _aligned(words), len(data)) if len(data) < 2**30 else None
 
-    def _add(self, kind: Type, *words: int | Array) -> ir.Argument:
+    def add(self, kind: Type, *words: int | Array) -> ir.Argument:
         self.words += words
         return ir.Argument(kind, len(self.words) - len(words))
 

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from dask_gpumr.compiler import ir
+from dask_gpumr.compiler import ir, library
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.cases import by_case
+from dask_gpumr.compiler.custom import class_of
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.numeric_types import INEXACT, NUMPY_BOOL, DType, Number, as_number
 from dask_gpumr.compiler.types import BOOL, FLOAT, INT, Type
-from dask_gpumr.compiler.values import Items, Value, constant, describe, type_of, unsupported
+from dask_gpumr.compiler.values import Value, constant, describe, type_of, unsupported
 
 _FLOAT64 = np.dtype("f8")
 
@@ -28,6 +29,9 @@ class Operator:
     cpp: str
     #: The kinds of dtype in which it is computed: bool, signed, unsigned, float.
     kinds: str = "iuf"
+
+    def method(self, prefix: str = "") -> str:
+        return f"__{prefix}{self.python.__name__.rstrip('_')}__"
 
 
 ADD = Operator("+", operator.add, "py::add")
@@ -61,7 +65,8 @@ def number_of(value: Value) -> Number | None:
 def numeric(value: Value) -> tuple[ir.Operand, Number]:
     number = number_of(value)
     if number is None or not isinstance(value, ir.Operand):
-        raise Refusal(f"a number is needed, not {describe(value)}")
+        raises = TypeError if class_of(value) in (type(None), list, dict) else None
+        raise Refusal(f"a number is needed, not {describe(value)}", raises=raises)
     return value, number
 
 
@@ -82,7 +87,10 @@ def as_index(b: Builder, value: Value) -> ir.Operand:
     """``operator.index(value)``."""
     number = number_of(value)
     if number is None or number.dtype.kind == "f" or number == NUMPY_BOOL:
-        raise Refusal(f"an int is needed, not {describe(value)}", "convert it with int()")
+        raises = TypeError if class_of(value) in (type(None), str, float) else None
+        raise Refusal(
+            f"an int is needed, not {describe(value)}", "convert it with int()", raises=raises
+        )
     return convert(b, value, INT)
 
 
@@ -120,12 +128,13 @@ def promote(left: Number, right: Number) -> Number:
 
 @by_case
 def binary(b: Builder, op: Operator, left: Value, right: Value) -> Value:
-    match left, right:
-        case Items(kind, head), Items(other, tail) if op is ADD and kind is other is not set:
-            return Items(kind, head + tail)
     first, second = number_of(left), number_of(right)
     if first is None or second is None:
-        raise unsupported(f"`{op.symbol}`", left, right)
+        return _by_method(b, op, left, right)
+    is_division = op in (DIVIDE, FLOOR_DIVIDE, MODULO) and not (first.numpy or second.numpy)
+    if is_division and not second.inexact and b.catches(ZeroDivisionError):
+        divisor = convert(b, right, FLOAT)
+        b.insist("py::is_unequal", divisor, constant(0.0), raises=ZeroDivisionError)
     if folded := _fold(op, left, right):
         return folded
 
@@ -151,6 +160,33 @@ def binary(b: Builder, op: Operator, left: Value, right: Value) -> Value:
     return result
 
 
+def _by_method(b: Builder, op: Operator, left: Value, right: Value) -> Value:
+    """An entry returns NotImplemented by a `Refusal`, before it has lowered anything."""
+    refusal = None
+    for owner, other, prefix in (left, right, ""), (right, left, "r"):
+        if method := library.method(b, owner, op.method(prefix)):
+            try:
+                return method(other)
+            except Refusal as error:
+                refusal = refusal or error
+    if _is_mistake(op, left, right):
+        raise unsupported(f"`{op.symbol}`", left, right, raises=TypeError)
+    raise refusal or unsupported(f"`{op.symbol}`", left, right)
+
+
+def _is_mistake(op: Operator, left: Value, right: Value) -> bool:
+    classes = class_of(left), class_of(right)
+    if classes[0] is str and op is MODULO:
+        return False
+    plain = type(None), bool, int, float, str, list, dict
+    try:
+        if all(python in plain for python in classes):
+            op.python(*(python() for python in classes if python))
+    except TypeError:
+        return True
+    return False
+
+
 def _fold(op: Operator, left: Value, right: Value) -> ir.Constant | None:
     if not (isinstance(left, ir.Constant) and isinstance(right, ir.Constant)):
         return None
@@ -168,6 +204,8 @@ def unary(b: Builder, op: Callable[[Any], Any], value: Value) -> Value:
     """``op`` is ``operator.pos``, ``neg``, ``invert`` or ``abs``."""
     symbol, function = _UNARY[op]
     number = number_of(value)
+    if not number and (method := library.method(b, value, f"__{op.__name__}__")):
+        return method()
     if (
         number is None
         or (op is operator.invert and number.dtype.kind == "f")

@@ -9,15 +9,17 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any, NoReturn, Protocol
 
 from dask_gpumr.compiler import ir, merging
 from dask_gpumr.compiler.arguments import Arguments
 from dask_gpumr.compiler.diagnostics import Refusal
+from dask_gpumr.compiler.sites import Site, Sites
 from dask_gpumr.compiler.types import BOOL, BYTES, INT, STR, ListView, Type
-from dask_gpumr.compiler.values import NOTHING, Value
+from dask_gpumr.compiler.values import NOTHING, Function, Value
 
 State = dict[Hashable, Value]
+Raises = type[Exception] | None
 Body = Callable[[], Value | None]
 
 _MOST_STATEMENTS = 20_000
@@ -37,18 +39,79 @@ class _Edge:
     target: ir.Block | None = None
 
 
+@dataclass(frozen=True)
+class Handler:
+    """An ``except`` clause that is open. Without a block to leave, the record is given up."""
+
+    catches: tuple[type[BaseException], ...]
+    block: ir.Block | None
+
+
+class World(Protocol):
+    """What code can reach that is not its own."""
+
+    def attribute(self, owner: Value, name: str) -> Value: ...
+
+    def module(self, name: str) -> Value: ...
+
+    def load(self, item: Any) -> Value:
+        """A captured object as a value."""
+
+    def known(self, value: Value) -> Any:
+        """The object that a literal or captured value is. A new one then needs new code."""
+
+    def function(self, written: Callable[..., Any]) -> Function:
+        """One of the prelude's."""
+
+
 class Builder:
-    def __init__(self) -> None:
+    world: World
+
+    def __init__(self, has_arena: bool) -> None:
+        self.has_arena = has_arena
+        self.arguments = Arguments()
+        self.budget = ir.Variable(INT)
+        self.sites = Sites()
+        self.start()
+
+    def start(self) -> None:
+        self.sites.have_changed = False
         #: Where statements are being added.
         self.statements: list[ir.Statement] = []
         #: What each variable, or slot of the compiler's own, holds on every path to this point.
         self.state: State = {}
-        self.arguments = Arguments()
-        self.budget = ir.Variable(INT)
-        self.loop_depth = 0
+        self.loop_depth = self.call_depth = 0
+        self.handlers: tuple[Handler, ...] = ()
+        #: The expressions and statements that are being lowered, outermost first.
+        self.places: tuple[Hashable, ...] = ()
+        #: Where each container that is not stored was made.
+        self.origins: dict[Value, Site] = {}
+        #: Headers beyond ``python.cuh``, and C++ at file scope, that the statements need.
+        self.definitions: dict[str, None] = {}
         self._frozen: State = {}
         self._pending: list[_Edge] = []
         self._size = 0
+
+    @property
+    def arena(self) -> ir.Operand:
+        if not self.has_arena:
+            raise Refusal("a reducer cannot build strings or containers", "use mr.per_group")
+        return ir.ARENA
+
+    def site(self, role: str) -> Site:
+        """Of the expression that is being lowered."""
+        return self.sites.at((*self.places, role))
+
+    @contextmanager
+    def within(self, places: tuple[Hashable, ...]) -> Iterator[tuple[Hashable, ...]]:
+        outer, self.places = self.places, places
+        try:
+            yield outer
+        finally:
+            self.places = outer
+
+    def include(self, header: str) -> None:
+        self.definitions[f'#include "semantics/{header}"'] = None
 
     # Operations
 
@@ -63,15 +126,42 @@ class Builder:
         self.add(ir.Call(function, tuple(map(merging.checked, operands)), variable, False))
         return variable
 
-    def attempt(self, function: str, result: Type, *operands: ir.Operand) -> ir.Variable:
-        """Call a function that may give the record up."""
-        variable = ir.Variable(result)
-        self.add(ir.Call(function, tuple(map(merging.checked, operands)), variable, True))
+    def attempt(
+        self,
+        function: str,
+        result: Type,
+        *operands: ir.Operand,
+        raises: Raises = None,
+        when: str = "",
+    ) -> ir.Variable:
+        """Call a function that may give the record up. Its failure means that CPython ``raises``
+        something: always, or ``when`` another function of the same operands returns true."""
+        variable, operands = ir.Variable(result), tuple(map(merging.checked, operands))
+        if not self.catches(raises):
+            self.add(ir.Call(function, operands, variable, True))
+            return variable
+
+        def fail() -> None:
+            if when:
+                self.insist(when, *operands)
+            self.throw(raises)
+
+        self.fork(self.negation(self.change(function, BOOL, *operands, variable)), fail)
         return variable
 
-    def insist(self, function: str, *operands: ir.Operand) -> None:
-        """Give the record up unless a function returns true."""
-        self.add(ir.Call(function, tuple(map(merging.checked, operands)), None, True))
+    def insist(self, function: str, *operands: ir.Operand, raises: Raises = None) -> None:
+        """Give the record up, or throw, unless a function returns true."""
+        if self.catches(raises):
+            self.require(self.call(function, BOOL, *operands), raises)
+        else:
+            self.add(ir.Call(function, tuple(map(merging.checked, operands)), None, True))
+
+    def change(self, function: str, result: Type | None, *operands: ir.Operand) -> ir.Operand:
+        """Call a function that takes variables by reference, or changes what they point to."""
+        variable = ir.Variable(result) if result else None
+        operands = tuple(map(merging.checked, operands))
+        self.add(ir.Call(function, operands, variable, fallible=False, in_place=True))
+        return variable or NOTHING
 
     def copy(self, operand: ir.Operand) -> ir.Variable:
         variable = ir.Variable(operand.type)
@@ -117,11 +207,44 @@ class Builder:
         self.add(ir.GiveUp())
         raise Diverted
 
-    def require(self, condition: ir.Operand) -> None:
-        if not isinstance(condition, ir.Constant):
+    def catches(self, exception: Raises) -> bool:
+        return self._handler_of(exception) is not None
+
+    def throw(self, exception: Raises) -> NoReturn:
+        """Go where CPython would go if it raised exactly this here. None stands for not knowing."""
+        if block := self._handler_of(exception):
+            self.leave(block)
+        self.give_up()
+
+    def _handler_of(self, exception: Raises) -> ir.Block | None:
+        handlers = reversed(self.handlers) if exception else ()
+        return next(
+            (h.block for h in handlers if issubclass(exception or Exception, h.catches)), None
+        )
+
+    @contextmanager
+    def handling(self, handlers: tuple[Handler, ...]) -> Iterator[None]:
+        outer, self.handlers = self.handlers, handlers
+        try:
+            yield
+        finally:
+            self.handlers = outer
+
+    def from_here(self, function: Callable[[Value], Any]) -> Callable[[Value], Any]:
+        """For code that Python runs here, though it is lowered inside a callee or a generator."""
+        handlers = self.handlers
+
+        def resume(value: Value) -> Any:
+            with self.handling(handlers):
+                return function(value)
+
+        return resume
+
+    def require(self, condition: ir.Operand, raises: Raises = None) -> None:
+        if isinstance(condition, ir.Constant) or self.catches(raises):
+            self.fork(self.negation(condition), lambda: self.throw(raises))
+        else:
             self.insist("bool", condition)
-        elif not condition.value:
-            self.give_up()
 
     def fork(self, condition: ir.Operand, then: Body, otherwise: Body = lambda: None) -> Value:
         if isinstance(condition, ir.Constant):
@@ -158,13 +281,16 @@ class Builder:
         """Repeat ``body``, which is lowered again until what it assumes holds on the way back."""
         entry, header, exits = self.state, dict(self.state), self.exits
         self.loop_depth += 1
-        while True:
-            del self._pending[exits:]
-            loop = ir.Loop()
-            ends = self._follow(body, loop.body, header)
-            if not ends or not _widen(header, entry, ends[0].state):
-                break
-        self.loop_depth -= 1
+        size = self._size
+        try:
+            while True:
+                del self._pending[exits:]
+                loop, self._size = ir.Loop(), size
+                ends = self._follow(body, loop.body, header)
+                if not ends or not _widen(header, entry, ends[0].state):
+                    break
+        finally:
+            self.loop_depth -= 1
 
         carried = [key for key in header if header[key] is not entry[key]]
         for key in carried:
@@ -187,6 +313,9 @@ class Builder:
             return [_Edge({**self.state, _RESULT: result}, statements)]
         except Diverted:
             return []
+        except Refusal as refusal:
+            refusal.raises = None  # The path may not be taken.
+            raise
         finally:
             self.statements = outer
 

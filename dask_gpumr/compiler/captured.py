@@ -85,7 +85,7 @@ def capture(function: Callable[..., Any], around: Callable[..., Any] | None = No
     frozen, survey, problem = function, Survey(snapshot.is_users), None
     try:
         frozen = snapshot.take(function)
-        survey.visit_callee(frozen)
+        survey.visit(frozen)
     except Refusal as refusal:
         problem = refusal.about(location, name)
     except NotCompilable as error:

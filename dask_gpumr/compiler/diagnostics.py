@@ -13,9 +13,13 @@ _USUAL_ADVICE = "keep to what docs/subset.md lists, or do this step before or af
 class Refusal(Exception):
     """A ``NotCompilable`` that has no place yet. The innermost expression or statement adds it."""
 
-    def __init__(self, reason: str, advice: str = _USUAL_ADVICE) -> None:
+    def __init__(
+        self, reason: str, advice: str = _USUAL_ADVICE, *, raises: type[Exception] | None = None
+    ) -> None:
         super().__init__(reason, advice)
         self.reason, self.advice = reason, advice
+        #: What CPython is sure to raise here, if the operation is no good for these types at all.
+        self.raises = raises
 
     def about(self, location: str, subject: str, excerpt: str = "") -> NotCompilable:
         return NotCompilable(
@@ -31,6 +35,8 @@ class Source:
     node: ast.FunctionDef | ast.Lambda
     filename: str
     lines: dict[int, str]
+    #: If not, it is the prelude's, and a refusal is placed where the user calls it.
+    is_users: bool = True
 
     def place(self, refusal: Refusal, node: ast.expr | ast.stmt) -> NotCompilable:
         line = self.lines[node.lineno].rstrip().encode()  # The columns count bytes.

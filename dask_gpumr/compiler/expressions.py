@@ -10,26 +10,27 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from dask_gpumr.compiler import ir, subscripts, syntax
+from dask_gpumr.compiler import calls, ir, library, subscripts, syntax
 from dask_gpumr.compiler.arithmetic import OPERATORS, binary, unary
-from dask_gpumr.compiler.cases import split
+from dask_gpumr.compiler.cases import by_path, each_case
 from dask_gpumr.compiler.comparison import as_key, compare, truth
+from dask_gpumr.compiler.custom import Consumer
 from dask_gpumr.compiler.diagnostics import Refusal, Source
 from dask_gpumr.compiler.iteration import (
-    Consumer,
     check_iterable,
     each,
     iterator,
     known_length,
-    listed,
 )
+from dask_gpumr.compiler.mappings import each_item, fresh_table, new_table
 from dask_gpumr.compiler.scopes import LEAKED, Scope
+from dask_gpumr.compiler.stored_lists import fresh_list, listed, store_all_of
 from dask_gpumr.compiler.values import (
     NOTHING,
     Function,
     Invocation,
     Items,
-    Keywords,
+    Unmerged,
     Value,
     constant,
     unsupported,
@@ -43,6 +44,8 @@ _UNARY: dict[type[ast.unaryop], Callable[[Any], Any]] = {
     ast.USub: operator.neg,
     ast.Invert: operator.invert,
 }
+_CLASSES: dict[type[ast.expr], type] = {ast.Tuple: tuple, ast.List: list, ast.Set: set}
+_CONVERSIONS = {"s": str, "r": repr, "a": ascii}
 
 
 class Expressions(ABC):
@@ -56,8 +59,14 @@ class Expressions(ABC):
     @contextmanager
     def at(self, node: ast.expr | ast.stmt) -> Iterator[None]:
         try:
-            yield
+            # A lambda's `return` is a new node each time.
+            with self.b.within((*self.b.places, None if isinstance(node, ast.Return) else node)):
+                yield
         except Refusal as refusal:
+            if isinstance(refusal, Unmerged):
+                store_all_of(self.b, refusal.causes)
+            if not self.source.is_users:
+                raise
             raise self.source.place(refusal, node) from None
 
     def value(self, node: ast.expr) -> Value:
@@ -97,14 +106,21 @@ class Expressions(ABC):
             case ast.Name(name):
                 return self.scope.read(name)
             case ast.Attribute(owner, name):
-                return self.scope.world.attribute(self.value(owner), name)
+                return b.world.attribute(self.value(owner), name)
             case ast.NamedExpr(target, source):
                 self.scope.write(target.id, result := self.evaluate(source))
                 return result
-            case ast.Tuple(items) | ast.List(items):
-                return Items(tuple if isinstance(node, ast.Tuple) else list, self._values(items))
-            case ast.Set(items):
-                return Items(set, tuple(as_key(b, item) for item in self._values(items)))
+            case ast.Tuple(items) | ast.List(items) | ast.Set(items):
+                return self._display(_CLASSES[type(node)], items)
+            case ast.Dict(keys, items):
+                return self._dict(keys, items)
+            case ast.JoinedStr(pieces):
+                return self._joined([*map(self.value, pieces)])
+            case ast.FormattedValue(item, conversion, spec):
+                shown, written = self.value(item), self.value(spec) if spec else constant("")
+                if conversion >= 0:
+                    shown = self._builtin(_CONVERSIONS[chr(conversion)])(shown)
+                return self._builtin(format)(shown, written)
             case ast.BinOp(left, op, right) if type(op) in OPERATORS:
                 return binary(b, OPERATORS[type(op)], self.value(left), self.value(right))
             case ast.UnaryOp(ast.Not(), operand):
@@ -120,9 +136,12 @@ class Expressions(ABC):
             case ast.Subscript(container, ast.Slice(lower, upper, None)):
                 parts = self.value(container), self.optional(lower), self.optional(upper)
                 return subscripts.sliced(b, *parts)
+            case ast.Subscript(container, ast.Slice(lower, upper, step)):
+                sequence = self.value(container)
+                return subscripts.stepped(b, sequence, *map(self.optional, (lower, upper, step)))
             case ast.Subscript(container, key):
                 return subscripts.index(b, self.value(container), self.value(key))
-            case ast.ListComp() | ast.GeneratorExp():
+            case ast.ListComp() | ast.GeneratorExp() | ast.SetComp() | ast.DictComp():
                 return self._comprehension(node)
             case ast.Lambda():
                 return self.define(node)
@@ -133,9 +152,72 @@ class Expressions(ABC):
             if isinstance(target, ast.Name):
                 self.scope.write(target.id, value)
                 return
+            if isinstance(target, ast.Subscript) and not isinstance(target.slice, ast.Slice):
+                owner, key = self.value(target.value), self.value(target.slice)
+                self.send(owner, "__setitem__", key, usable(value))
+                return
             if not isinstance(target, ast.Tuple | ast.List):
-                raise Refusal("only names can be assigned to")
-            split(self.b, usable(value), partial(self._unpack, target.elts))
+                raise Refusal("only names and items can be assigned to")
+            by_path(lambda b, case: self._unpack(target.elts, case))(self.b, usable(value))
+
+    def send(self, owner: Value, method: str, *arguments: Value) -> Value:
+        def on(case: Value) -> Value:
+            if function := library.method(self.b, case, method):
+                return function(*arguments)
+            raise unsupported(f"{method}()", case)
+
+        return each_case(self.b, owner, on)
+
+    def _builtin(self, function: object) -> Function:
+        if not library.is_implemented(function):
+            raise Refusal(f"{library.name_of(function)}() is not supported")
+        return library.lookup(self.b, function)
+
+    def _joined(self, parts: list[Value]) -> Value:
+        if all(isinstance(part, ir.Constant) for part in parts):
+            return constant("".join(map(self.b.world.known, parts)))
+        if len(parts) == 1:
+            return parts[0]
+        return self._builtin(str.join)(constant(""), Items(tuple, tuple(parts)))
+
+    def _display(self, python: type, nodes: Sequence[ast.expr]) -> Value:
+        b = self.b
+        items: list[Value] = []
+        made: Value | None = None
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                more = self.value(node.value)
+            else:
+                more = Items(tuple, (self.value(node),))
+            if made is None and known_length(more) is not None:
+                items += subscripts.spread(b, more)
+                continue
+            made = made or fresh_list(b, Items(list, tuple(items)))
+            self.send(made, "extend", more)
+        if made:
+            return made if python is list else self._builtin(python)(made)
+        if python is set:
+            return fresh_table(b, Items(set, tuple(as_key(b, item) for item in items)))
+        value = Items(python, tuple(items))
+        return fresh_list(b, value) if python is list else value
+
+    def _dict(self, keys: Sequence[ast.expr | None], nodes: Sequence[ast.expr]) -> Value:
+        b = self.b
+        fields: dict[str, Value] = {}
+        made: Value | None = None
+        for key_node, node in zip(keys, nodes, strict=True):
+            key, value = self.value(key_node) if key_node else None, self.value(node)
+            name = calls.text_of(key) if key else None
+            if made is None and name is not None:
+                fields[name] = value
+            elif made is None and not key and isinstance(value, Items) and value.kind is dict:
+                fields |= calls.keywords_in(value)
+            else:
+                known = Items(dict, (*fields.values(),), (*fields,))
+                made = made or new_table(b, dict, partial(each_item, b, known))
+                enter = partial(self.send, made, "__setitem__")
+                enter(key, value) if key else each_item(b, value, enter)
+        return made or fresh_table(b, Items(dict, (*fields.values(),), (*fields,)))
 
     def _unpack(self, targets: Sequence[ast.expr], value: Value) -> None:
         stars = [at for at, target in enumerate(targets) if isinstance(target, ast.Starred)]
@@ -146,27 +228,38 @@ class Expressions(ABC):
         for target, item in zip(targets, items, strict=True):
             self.assign(target.value if isinstance(target, ast.Starred) else target, item)
 
-    def _values(self, nodes: Sequence[ast.expr]) -> tuple[Value, ...]:
-        values: list[Value] = []
-        for node in nodes:
-            if isinstance(node, ast.Starred):
-                values += subscripts.spread(self.b, self.value(node.value))
-            else:
-                values.append(self.value(node))
-        return tuple(values)
-
     def _call(self, node: ast.Call, then: Then) -> Value:
-        function = self.value(node.func)
+        if not isinstance(node.func, ast.Attribute):
+            return self._invoke(self.value(node.func), node, then)
+        name, owner = node.func.attr, self.value(node.func.value)
+
+        def on(case: Value) -> Value:
+            return self._invoke(usable(self.b.world.attribute(case, name)), node, then)
+
+        return each_case(self.b, owner, on)
+
+    def _invoke(self, function: Value, node: ast.Call, then: Then) -> Value:
         if not isinstance(function, Function):
             raise unsupported("a call", function)
-        positional = self._values(node.args)
+        positional: list[Value] = []
+        for argument in node.args:
+            if not isinstance(argument, ast.Starred):
+                positional.append(self.value(argument))
+                continue
+            items = self.value(argument.value)
+            is_rest = argument is node.args[-1] and not node.keywords
+            if is_rest and function.arity is not None and known_length(items) is None:
+                with self.b.handling(()):
+                    positional += subscripts.unpack(self.b, items, function.arity - len(positional))
+            else:
+                positional += subscripts.spread(self.b, items)
         keywords: dict[str, Value] = {}
         for keyword in node.keywords:
             value = self.value(keyword.value)
-            given = Keywords({keyword.arg: value}) if keyword.arg else value
-            if not isinstance(given, Keywords) or keywords.keys() & given.values.keys():
-                raise unsupported("`**`", value)
-            keywords |= given.values
+            given = {keyword.arg: value} if keyword.arg else calls.keywords_in(value)
+            if keywords.keys() & given.keys():
+                raise Refusal("the call repeats a keyword")
+            keywords |= given
         return function.invoke(Invocation(positional, keywords, then))
 
     def _short_circuit(self, op: ast.boolop, operands: Sequence[Callable[[], Value]]) -> Value:
@@ -198,7 +291,14 @@ class Expressions(ABC):
 
         is_one_to_one = len(node.generators) == 1 and not node.generators[0].ifs
         length = known_length(outermost) if is_one_to_one else None
-        return (listed if isinstance(node, ast.ListComp) else iterator)(self.b, loop, length)
+        if isinstance(node, ast.ListComp):
+            return listed(self.b, loop, length)
+        if isinstance(node, ast.GeneratorExp):
+            return iterator(self.b, loop, length)
+        python = set if isinstance(node, ast.SetComp) else dict
+        return new_table(
+            self.b, python, lambda enter: loop(lambda x: enter(*subscripts.unpack(self.b, x, 2)))
+        )
 
     def _loops(
         self, node: syntax.Comprehension, level: int, iterable: Value, body: Consumer
@@ -212,6 +312,13 @@ class Expressions(ABC):
             if level + 1 < len(node.generators):
                 self._loops(node, level + 1, self.value(node.generators[level + 1].iter), body)
             else:
-                body(self.value(node.elt))
+                body(self._element(node))
 
         each(self.b, iterable, lambda item: self.b.block(partial(take, item)))
+
+    def _element(self, node: syntax.Comprehension) -> Value:
+        """For a set or a dict, a key and a value."""
+        if isinstance(node, ast.DictComp):
+            return Items(tuple, (self.value(node.key), self.value(node.value)))
+        item = self.value(node.elt)
+        return Items(tuple, (item, NOTHING)) if isinstance(node, ast.SetComp) else item

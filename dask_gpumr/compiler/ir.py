@@ -10,12 +10,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from dask_gpumr.compiler.types import Type
+from dask_gpumr.compiler.types import Scalar, Type
 
 
 @dataclass(frozen=True, eq=False)
 class Variable:
     type: Type
+    #: For a sequence: the number of its items, if that is known before the code runs.
+    length: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,9 @@ class Parameter:
 
 Operand = Variable | Constant | Argument | Parameter
 
+#: Where a record's strings and containers are built. See ``arena.cuh``.
+ARENA = Parameter(Scalar(object, "py::Arena*"), "arena")
+
 
 @dataclass(eq=False)
 class Assign:
@@ -60,7 +65,7 @@ class Call:
     operands: tuple[Operand, ...]
     result: Variable | None
     fallible: bool
-    #: Whether it takes its operands by reference and changes them.
+    #: Whether it takes the variables among its operands by reference and changes them.
     in_place: bool = False
 
 
@@ -116,6 +121,11 @@ def walk(statements: list[Statement]) -> Iterator[Statement]:
     for statement in statements:
         yield statement
         yield from walk(nested(statement))
+
+
+def operands_in(statements: list[Statement]) -> Iterator[Operand]:
+    """Those of the calls."""
+    return (x for call in walk(statements) if isinstance(call, Call) for x in call.operands)
 
 
 def can_fail(statements: list[Statement]) -> bool:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from dask_gpumr.compiler import ir
-from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.cases import by_case
+from dask_gpumr.compiler import ir, library
+from dask_gpumr.compiler.builder import Builder, Handler
+from dask_gpumr.compiler.cases import by_path
+from dask_gpumr.compiler.custom import Consumer, Custom
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.numeric_types import ArrayOf, Element, Row, Structured, stored_type
 from dask_gpumr.compiler.types import BOOL, BYTES, INT, RANGE, STR, ListView, Type
@@ -15,18 +16,17 @@ from dask_gpumr.compiler.values import (
     NOTHING,
     ONE,
     ZERO,
-    Function,
     Items,
     Stream,
     Value,
     constant,
+    no_container,
     type_of,
-    unsupported,
 )
 
-Consumer = Callable[[Value], object]
-
 _ITEM_TYPES: dict[Type | None, Type] = {STR: STR, BYTES: INT, RANGE: INT}
+# Within an iterator, it would end the iteration or become another exception.
+_STOPS = Handler((StopIteration,), None)
 
 
 class Slot:
@@ -70,15 +70,16 @@ def advance(b: Builder, cursor: ir.Variable) -> tuple[ir.Operand, ir.Operand]:
     """Take an item off a sequence, in place. Gives whether there was one, and the item."""
     kind = item_type(cursor)
     assert kind is not None
-    found, item = ir.Variable(BOOL), ir.Variable(kind)
-    b.add(ir.Call("py::next", (cursor, item), found, fallible=False, in_place=True))
-    return found, item
+    item = ir.Variable(kind)
+    return b.change("py::next", BOOL, cursor, item), item
 
 
 def known_items(b: Builder, value: Value) -> tuple[Value, ...] | None:
-    """The items of a tuple, a list or a structured record."""
-    if isinstance(value, Items) and value.kind is not set:
+    """The items of a tuple, a list or a structured record, or the keys of a dict."""
+    if isinstance(value, Items) and value.is_sequence:
         return value.items
+    if isinstance(value, Items) and value.kind is dict:
+        return tuple(map(constant, value.names))
     if isinstance(value, ir.Operand) and isinstance(value.type, Structured):
         return tuple(read_field(b, value, name) for name in value.type.dtype.names or ())
     return None
@@ -86,8 +87,8 @@ def known_items(b: Builder, value: Value) -> tuple[Value, ...] | None:
 
 def known_length(value: Value) -> int | None:
     if isinstance(value, Items):
-        return None if value.kind is set else len(value.items)
-    if isinstance(value, Stream):
+        return None if value.kind in (set, object) else len(value.items)
+    if isinstance(value, Stream | ir.Variable) and value.length is not None:
         return value.length
     kind = type_of(value)
     if isinstance(kind, Structured):
@@ -113,18 +114,22 @@ def read_field(b: Builder, record: ir.Operand, name: str) -> ir.Operand:
     return b.call(f"py::{function}<{stored.cpp}>", stored.loaded, record, constant(offset))
 
 
-@by_case
+@by_path
 def each(b: Builder, iterable: Value, body: Consumer) -> None:
     """Lower a loop. ``body`` lowers what is done with an item, and may be called many times."""
     if isinstance(iterable, Stream):
         _each_of_stream(b, iterable, body)
+    elif isinstance(iterable, ir.Operand) and isinstance(iterable.type, Custom):
+        iterable.type.each(b, iterable, body)
     elif isinstance(iterable, ir.Operand) and item_type(iterable):
         _each_of_sequence(b, iterable, body)
     elif (items := known_items(b, iterable)) is not None:
         for item in items:
             body(item)
+    elif isinstance(iterable, Items) and iterable.kind is set:
+        each(b, library.lookup(b, set)(Items(tuple, iterable.items)), body)
     else:
-        raise unsupported("iteration", iterable)
+        raise no_container("iteration", iterable)
 
 
 def _each_of_sequence(b: Builder, sequence: ir.Operand, body: Consumer) -> None:
@@ -149,17 +154,21 @@ def _each_of_sequence(b: Builder, sequence: ir.Operand, body: Consumer) -> None:
 
 
 def _each_of_stream(b: Builder, stream: Stream, body: Consumer) -> None:
+    body = b.from_here(body)
     if stream.evaluation is None:
-        if b.read(stream) is None:
+        if b.read(stream) is None and not stream.viewed:
             raise Refusal(
                 "the iterator may have been used already", "make it a list, or make it again"
             )
         b.state.pop(stream, None)
-        stream.each(body)
+        with b.handling((*b.handlers, _STOPS)):
+            stream.each(body)
         return
     is_new, exits = b.statements[-1:] == [stream.evaluation], b.exits
-    stream.each(body)
-    if is_new and b.exits == exits:  # This loop is sure to meet whatever building the list raises.
+    with b.handling(()):
+        stream.each(body)
+    # This loop is sure to meet whatever building the list raises, and then to give up.
+    if is_new and b.exits == exits and not any(handler.block for handler in b.handlers):
         stream.evaluation.body.clear()
 
 
@@ -170,39 +179,13 @@ def iterator(b: Builder, loop: Callable[[Consumer], None], length: int | None = 
     return stream
 
 
-@by_case
+@by_path
 def check_iterable(b: Builder, value: Value) -> None:
     """``iter(value)``, which Python calls when it makes an iterator that it may never use."""
-    if not (isinstance(value, Stream | Items) or item_type(value) or known_length(value)):
-        raise unsupported("iteration", value)
-
-
-def listed(b: Builder, loop: Callable[[Consumer], None], length: int | None = None) -> Stream:
-    """A list that is not stored: its items are computed again at each use, from the values that
-    variables have now. They are also computed here and dropped, in case that raises."""
-    frozen, before, evaluation = b.freeze(), dict(b.state), ir.Block()
-    b.block(lambda _: loop(_check_storable), evaluation)
-    b.state = {key: value for key, value in before.items() if key in b.state}
-    if not ir.can_fail(evaluation.body):
-        evaluation.body.clear()
-
-    def again(body: Consumer) -> None:
-        def resume(item: Value) -> None:
-            with b.reading(outer):
-                body(item)
-
-        with b.reading(frozen) as outer:
-            loop(resume)
-
-    return Stream(again, evaluation, length)
-
-
-def _check_storable(item: Value) -> None:
-    if isinstance(item, Items):
-        for part in item.items:
-            _check_storable(part)
-    elif isinstance(item, Function) or (isinstance(item, Stream) and not item.is_list):
-        raise unsupported("a list", item)
+    if isinstance(value, ir.Operand) and isinstance(value.type, Custom):
+        value.type.check_iterable(b, value)
+    elif not (isinstance(value, Stream | Items) or item_type(value) or known_length(value)):
+        raise no_container("iteration", value)
 
 
 def count_items(b: Builder, iterable: Value) -> ir.Operand:

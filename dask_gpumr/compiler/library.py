@@ -1,60 +1,109 @@
-"""The table of the functions and methods that compile.
+"""The table of the functions, methods, attributes and operators that compile.
 
-An entry takes the builder and then the call's arguments, and its Python signature says which calls
-it accepts. ``library_*.py`` fill the table.
+An entry is one of two things. In ``library_*.py`` it lowers a call: it takes the builder and then
+the call's arguments, and its signature says which calls it accepts. In ``prelude/`` it is Python in
+the compiled subset, which is inlined like the user's own.
 """
 
 from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from types import BuiltinMethodType, MethodType
 from typing import Any, TypeVar
 
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.cases import by_case
+from dask_gpumr.compiler.custom import class_of
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.values import Function, Invocation, Value
 
 Entry = Callable[..., Value]
-E = TypeVar("E", bound=Entry)
+E = TypeVar("E", bound=Callable[..., Any])
 
-# By id, because a captured object need not be hashable. All of these live as long as the process.
-_ENTRIES: dict[int, Entry] = {}
-_METHOD_NAMES: set[str] = set()
+
+@dataclass(frozen=True)
+class _Known:
+    function: object  # Held, so that its id stays its own.
+    entry: Entry
+    is_inlined: bool
+    takes_whole: bool
+
+
+_ENTRIES: dict[Hashable, _Known] = {}
+_NAMES: set[str] = set()
 _signature = functools.cache(inspect.signature)
 
 
-def implements(*functions: Any) -> Callable[[E], E]:
-    """Enter the lowering of functions such as ``len``, or of methods such as ``str.split``."""
+def _key(function: object) -> Hashable:
+    """By id, because a captured object need not be hashable. A class method is new each time."""
+    if isinstance(function, BuiltinMethodType | MethodType) and isinstance(function.__self__, type):
+        return id(function.__self__), function.__name__
+    return id(function)
 
+
+def _entering(functions: tuple[Any, ...], is_inlined: bool, whole: bool) -> Callable[[E], E]:
     def register(entry: E) -> E:
         for function in functions:
-            _ENTRIES[id(function)] = entry
-            if hasattr(function, "__objclass__"):
-                _METHOD_NAMES.add(function.__name__)
+            _ENTRIES[_key(function)] = _Known(function, entry, is_inlined, whole)
+            _NAMES.add(name_of(function))
         return entry
 
     return register
 
 
+def implements(*functions: Any, whole: bool = False) -> Callable[[E], E]:
+    """Enter the lowering of ``len``, ``str.split``, ``date.year`` or ``str.__add__``, for example.
+
+    It is called for each type that an argument may have, unless it takes arguments ``whole``.
+    """
+    return _entering(functions, False, whole)
+
+
+def stands_for(*functions: Any) -> Callable[[E], E]:
+    """Enter a function of the prelude, which compiles in the place of ``functions``."""
+    return _entering(functions, True, True)
+
+
+def name_of(function: Any) -> str:
+    return str(getattr(getattr(function, "fget", function), "__name__", ""))
+
+
 def is_implemented(function: object) -> bool:
-    return id(function) in _ENTRIES
+    return _key(function) in _ENTRIES
 
 
 def is_method(name: str) -> bool:
-    """Whether any type has a method of this name that compiles."""
-    return name in _METHOD_NAMES
+    """Whether anything of this name compiles."""
+    return name in _NAMES
 
 
 def lookup(b: Builder, function: Any, *bound: Value) -> Function:
-    entry = _ENTRIES[id(function)]
+    known = _ENTRIES[_key(function)]
 
     def invoke(call: Invocation) -> Value:
+        positional = (*bound, *call.positional)
+        if known.is_inlined:
+            return b.world.function(known.entry).invoke(replace(call, positional=positional))
         try:
-            _signature(entry).bind(b, *bound, *call.positional, **call.keywords)
+            _signature(known.entry).bind(b, *positional, **call.keywords)
         except TypeError as error:
-            raise Refusal(f"this call of {function.__name__}() is not supported: {error}") from None
-        return call.then(by_case(entry)(b, *bound, *call.positional, **call.keywords))
+            raise Refusal(f"this call of {name_of(function)}() is not supported: {error}") from None
+        entry = known.entry if known.takes_whole else by_case(known.entry)
+        return call.then(entry(b, *positional, **call.keywords))
 
     return Function(invoke)
+
+
+def member(owner: Value, name: str) -> Any:
+    """What the class of a value has under a name, if that compiles."""
+    classes = getattr(class_of(owner), "__mro__", ())
+    found = next((vars(base)[name] for base in classes if name in vars(base)), None)
+    return found if is_implemented(found) else None
+
+
+def method(b: Builder, owner: Value, name: str) -> Function | None:
+    found = member(owner, name)
+    return None if found is None else lookup(b, found, owner)

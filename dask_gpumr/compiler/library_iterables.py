@@ -10,23 +10,23 @@ from functools import partial
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.arithmetic import ADD, MULTIPLY, as_index, binary, convert, number_of
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.cases import by_case
-from dask_gpumr.compiler.comparison import EQUAL, GREATER, LESS, Relation, exists, holds, truth
+from dask_gpumr.compiler.cases import by_case, each_case
+from dask_gpumr.compiler.comparison import GREATER, LESS, Relation, exists, holds, truth
+from dask_gpumr.compiler.custom import Consumer
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import (
-    Consumer,
     Slot,
     advance,
     check_iterable,
     each,
     item_type,
     iterator,
-    known_items,
     known_length,
-    listed,
 )
 from dask_gpumr.compiler.library import Entry, implements
+from dask_gpumr.compiler.merging import cases_of
 from dask_gpumr.compiler.numeric_types import INEXACT
+from dask_gpumr.compiler.stored_lists import filled, is_mutable
 from dask_gpumr.compiler.subscripts import index, length, spread
 from dask_gpumr.compiler.types import BOOL, FLOAT, INT, NONE, RANGE, RUNNING_SUM, Type
 from dask_gpumr.compiler.values import (
@@ -42,6 +42,7 @@ from dask_gpumr.compiler.values import (
     Value,
     describe,
     is_list,
+    literal,
     type_of,
     unsupported,
     usable,
@@ -53,33 +54,26 @@ _SUMS: dict[Type | None, Type] = {
     INEXACT: replace(RUNNING_SUM, python=object),
 }
 
-implements(len)(lambda b, value, /: length(b, value))
+_SHORT_RANGE = 16  # Its length is known to the compiler, so that `*` can spread it.
+
+implements(len, whole=True)(lambda b, value, /: length(b, value))
 
 
 @implements(range)
 def _range(b: Builder, first: Value, stop: Value | None = None, step: Value = ONE, /) -> Value:
     bounds = (first, stop, step) if stop else (ZERO, first, step)
-    return b.attempt("py::make_range", RANGE, *(as_index(b, value) for value in bounds))
+    made = b.attempt("py::make_range", RANGE, *(as_index(b, value) for value in bounds))
+    known = [x.value for x in map(literal, bounds) if isinstance(x, ir.Constant)]
+    if len(known) < 3 or not known[2] or range(*known)[_SHORT_RANGE:]:
+        return made
+    b.add(ir.Assign(short := ir.Variable(RANGE, len(range(*known))), made))
+    return short
 
 
-@implements(tuple)
-def _tuple(b: Builder, iterable: Value, /) -> Value:
-    return Items(tuple, spread(b, iterable))
-
-
-@implements(list)
-def _list(b: Builder, iterable: Value, /) -> Value:
-    if is_list(iterable):
-        return iterable
-    if (items := known_items(b, iterable)) is not None:
-        return Items(list, items)
-    return listed(b, lambda body: each(b, iterable, body), known_length(iterable))
-
-
-@implements(enumerate)
+@implements(enumerate, whole=True)
 def _enumerate(b: Builder, /, iterable: Value, start: Value = ZERO) -> Value:
     check_iterable(b, iterable)
-    first = as_index(b, start)
+    first = each_case(b, start, partial(as_index, b))
 
     def loop(body: Consumer) -> None:
         count = Slot(b, ZERO)
@@ -94,24 +88,35 @@ def _enumerate(b: Builder, /, iterable: Value, start: Value = ZERO) -> Value:
     return iterator(b, loop, known_length(iterable))
 
 
-@implements(map)
-def _map(b: Builder, function: Value, iterable: Value, /) -> Value:
+@implements(map, whole=True)
+def _map(b: Builder, function: Value, iterable: Value, /, *others: Value) -> Value:
     if not isinstance(function, Function):
         raise unsupported("a call", function)
-    check_iterable(b, iterable)
+    rows = zipped(b, iterable, *others)
 
     def loop(body: Consumer) -> None:
-        each(b, iterable, lambda item: body(function(item)))
+        each(b, rows, lambda row: body(function(*spread(b, row))))
 
-    return iterator(b, loop, known_length(iterable))
+    return iterator(b, loop, known_length(rows))
 
 
-@implements(zip)
+@implements(next, whole=True)
+def _next(b: Builder, items: Value, default: Value | None = None, /) -> Value:
+    """The iterator then counts as used."""
+    if not isinstance(items, Stream) or items.is_list or items.viewed:
+        raise unsupported("next()", items)
+
+    def first(done: ir.Block) -> Value:
+        each(b, items, partial(b.leave, done))
+        return default or b.throw(StopIteration)
+
+    return b.block(first)
+
+
+@implements(zip, whole=True)
 def zipped(b: Builder, first: Value, /, *others: Value, strict: Value = FALSE) -> Value:
     for iterable in (first, *others):
         check_iterable(b, iterable)
-    if any(isinstance(other, Stream) and not other.is_list for other in others):
-        raise Refusal("zip() takes an iterator only as its first argument", "make it a list")
     is_strict = truth(b, strict)
 
     def loop(body: Consumer, done: ir.Block) -> None:
@@ -119,7 +124,7 @@ def zipped(b: Builder, first: Value, /, *others: Value, strict: Value = FALSE) -
             b.require(b.negation(is_strict))
             b.leave(done)
 
-        followers = [_follower(b, other) for other in others]
+        followers = [_follower(b, *numbered) for numbered in enumerate(others)]
         each(b, first, lambda x: body(Items(tuple, (x, *(pull(stop) for pull in followers)))))
         for pull in followers:
             b.fork(is_strict, partial(_require_end, b, pull))
@@ -135,7 +140,7 @@ def zipped(b: Builder, first: Value, /, *others: Value, strict: Value = FALSE) -
 Follower = Callable[[Callable[[], None]], Value]
 
 
-def _follower(b: Builder, sequence: Value) -> Follower:
+def _follower(b: Builder, at: int, sequence: Value) -> Follower:
     if isinstance(sequence, ir.Operand) and item_type(sequence):
         b.scan(sequence)
         cursor = b.copy(sequence)
@@ -147,11 +152,15 @@ def _follower(b: Builder, sequence: Value) -> Follower:
 
         return take
 
-    count, size = Slot(b, ZERO), length(b, sequence)
+    if not (isinstance(sequence, Items) and sequence.is_sequence) and not is_list(sequence):
+        with b.handling(()):  # Python might not have got as far as what this raises.
+            sequence = filled(b, b.site(f"zip {at}"), partial(each, b, sequence))
+    count = Slot(b, ZERO)
+    size = None if is_mutable(sequence) else length(b, sequence)
 
     def look_up(stop: Callable[[], None]) -> Value:
         position = count.count()
-        b.fork(holds(b, EQUAL, position, size), stop)
+        b.fork(b.negation(holds(b, LESS, position, size or length(b, sequence))), stop)
         return index(b, sequence, position)
 
     return look_up
@@ -165,19 +174,19 @@ def _require_end(b: Builder, pull: Follower) -> None:
     b.block(check)
 
 
-@implements(any)
+@implements(any, whole=True)
 def _any(b: Builder, iterable: Value, /) -> Value:
     return exists(b, iterable, lambda item: truth(b, item))
 
 
-@implements(all)
+@implements(all, whole=True)
 def _all(b: Builder, iterable: Value, /) -> Value:
     return b.negation(exists(b, iterable, lambda item: b.negation(truth(b, item))))
 
 
-@implements(sum)
+@implements(sum, whole=True)
 def _sum(b: Builder, iterable: Value, /, start: Value = ZERO) -> Value:
-    if not number_of(start) or type_of(start) == BOOL:
+    if not all(number_of(x.value) and type_of(x.value) != BOOL for x in cases_of(start)):
         raise unsupported("sum()", start)
     add = partial(_add_compensated, b) if _keeps(1.0) else partial(binary, b, ADD)
     total = Slot(b, start)
@@ -216,7 +225,7 @@ def _finish_sum(b: Builder, total: Value) -> Value:
     return total
 
 
-@implements(math.prod)
+@implements(math.prod, whole=True)
 def _product(b: Builder, iterable: Value, /, *, start: Value = ONE) -> Value:
     product = Slot(b, start)
     each(b, iterable, lambda item: product.set(binary(b, MULTIPLY, usable(product.get()), item)))
@@ -253,10 +262,10 @@ def _extreme(relation: Relation) -> Entry:
             seen.set(TRUE)
 
         each(b, Items(tuple, (first, *rest)) if rest else first, take)
-        return usable(b.fork(seen.operand, best.get, lambda: default or b.give_up()))
+        return usable(b.fork(seen.operand, best.get, lambda: default or b.throw(ValueError)))
 
     return entry
 
 
-implements(min)(_extreme(LESS))
-implements(max)(_extreme(GREATER))
+implements(min, whole=True)(_extreme(LESS))
+implements(max, whole=True)(_extreme(GREATER))

@@ -21,8 +21,8 @@ from dask_gpumr.compiler.arithmetic import (
     unary,
 )
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.cases import split
-from dask_gpumr.compiler.comparison import LESS, LESS_OR_EQUAL, exists, holds
+from dask_gpumr.compiler.cases import each_case
+from dask_gpumr.compiler.comparison import EQUAL, LESS, LESS_OR_EQUAL, Relation, exists, holds
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import Slot, each, iterator
 from dask_gpumr.compiler.library import Entry, implements
@@ -57,12 +57,12 @@ def _hypot(b: Builder, *coordinates: Value) -> Value:
     return _norm(b, Items(tuple, coordinates))
 
 
-@implements(math.dist)
+@implements(math.dist, whole=True)
 def _distance(b: Builder, p: Value, q: Value, /) -> Value:
     pairs = zipped(b, p, q, strict=TRUE)
 
     def difference(pair: Value) -> Value:
-        x, y = (split(b, x, partial(as_float, b)) for x in unpack(b, pair, 2))
+        x, y = (each_case(b, x, partial(as_float, b)) for x in unpack(b, pair, 2))
         return binary(b, SUBTRACT, x, y)
 
     return _norm(b, iterator(b, lambda body: each(b, pairs, lambda pair: body(difference(pair)))))
@@ -73,7 +73,7 @@ def _norm(b: Builder, coordinates: Value) -> Value:
     return b.attempt("py::math_norm", INEXACT, total)
 
 
-@implements(math.fsum)
+@implements(math.fsum, whole=True)
 def _fsum(b: Builder, iterable: Value, /) -> Value:
     return b.call("py::finish_sum", INEXACT, _accumulate(b, "py::add_without_loss", iterable))
 
@@ -84,8 +84,14 @@ def _accumulate(b: Builder, function: str, terms: Value) -> ir.Operand:
     def add(term: Value) -> None:
         total.set(b.attempt(function, RUNNING_SUM, total.operand, convert(b, term, INEXACT)))
 
-    each(b, terms, lambda term: split(b, term, add))
+    each(b, terms, lambda term: each_case(b, term, add))
     return total.operand
+
+
+def _require_sign(b: Builder, relation: Relation, x: Value) -> None:
+    if b.catches(ValueError):
+        b.require(holds(b, EQUAL, numeric(x)[0], x))
+        b.require(holds(b, relation, ZERO, x), ValueError)
 
 
 @implements(math.atan2)
@@ -95,6 +101,7 @@ def _atan2(b: Builder, y: Value, x: Value, /) -> Value:
 
 @implements(math.log)
 def _log(b: Builder, x: Value, base: Value | None = None, /) -> Value:
+    _require_sign(b, LESS, x)
     natural = _transcendental(b, "log", x)
     return binary(b, DIVIDE, natural, _transcendental(b, "log", base)) if base else natural
 
@@ -107,6 +114,7 @@ def _pow(b: Builder, x: Value, y: Value, /) -> Value:
 @implements(math.sqrt)
 def _sqrt(b: Builder, x: Value, /) -> Value:
     x = as_float(b, x)
+    _require_sign(b, LESS_OR_EQUAL, x)
     return b.attempt("py::math_sqrt", x.type, x)
 
 

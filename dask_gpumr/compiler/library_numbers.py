@@ -43,7 +43,7 @@ from dask_gpumr.compiler.values import (
 )
 
 
-@implements(bool)
+@implements(bool, operator.truth, whole=True)
 def _bool(b: Builder, x: Value = FALSE, /) -> Value:
     return truth(b, x)
 
@@ -52,7 +52,8 @@ def _bool(b: Builder, x: Value = FALSE, /) -> Value:
 def _int(b: Builder, x: Value = ZERO, /, base: Value | None = None) -> Value:
     if isinstance(x, ir.Operand) and x.type in (STR, BYTES):
         b.scan(x)
-        return b.attempt("py::parse_int", INT, x, as_index(b, base or constant(10)))
+        operands = x, as_index(b, base or constant(10))
+        return b.attempt("py::parse_int", INT, *operands, raises=ValueError, when="py::is_no_int")
     if base:
         raise unsupported("int() with a base", x)
     if numeric(x)[1].dtype.kind == "f":
@@ -68,7 +69,8 @@ def _float(b: Builder, x: Value = ZERO, /) -> Value:
         with contextlib.suppress(ValueError):
             return constant(float(x.value))
     b.scan(x)
-    return b.attempt("py::parse_float", FLOAT, x, b.arguments.table(tables.powers_of_five))
+    operands = x, b.arguments.table(tables.powers_of_five)
+    return b.attempt("py::parse_float", FLOAT, *operands, raises=ValueError, when="py::is_no_float")
 
 
 @implements(np.generic.item)

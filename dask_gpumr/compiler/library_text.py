@@ -10,6 +10,7 @@ from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.comparison import exists
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.library import implements
+from dask_gpumr.compiler.stored_lists import fresh_list
 from dask_gpumr.compiler.subscripts import END, bound, sliced
 from dask_gpumr.compiler.tables import CLASSES
 from dask_gpumr.compiler.types import BOOL, INT, NONE, STR, ListView
@@ -30,11 +31,12 @@ def _split(
 ) -> Value:
     splits, name = as_index(b, maxsplit), text.type.cpp
     if type_of(sep) == NONE:
-        return b.call("py::split_words", ListView(f"py::Words<{name}>", text.type), text, splits)
+        words = ListView(f"py::Words<{name}>", text.type)
+        return fresh_list(b, b.call("py::split_words", words, text, splits))
     fields = ListView(f"py::Fields<{name}>", text.type)
     if not (isinstance(sep, ir.Constant) and sep.value):
         b.insist("py::has_items", _like(text, sep))
-    return b.call("py::split_fields", fields, text, _like(text, sep), splits)
+    return fresh_list(b, b.call("py::split_fields", fields, text, _like(text, sep), splits))
 
 
 def _stripper(*sides: str) -> Callable[..., Value]:
@@ -73,7 +75,7 @@ def _finder(is_from_end: bool, raises: bool) -> Callable[..., Value]:
         bounds = bound(b, start, ZERO), bound(b, end, END)
         index = b.call("py::find", INT, text, _like(text, sub), *bounds, constant(is_from_end))
         if raises:
-            b.insist("py::is_found", index)
+            b.insist("py::is_found", index, raises=ValueError)
         return index
 
     return find

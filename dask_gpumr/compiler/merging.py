@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from dask_gpumr.compiler import ir
+from dask_gpumr.compiler.custom import Custom
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.numeric_types import as_number
 from dask_gpumr.compiler.types import BOOL, Type
@@ -23,8 +24,8 @@ from dask_gpumr.compiler.values import (
 )
 
 # These stop a loop such as `t = t + (x,)` or `t = (t, x)` from adding types without end.
-_MOST_CASES = 5
-_DEEPEST_CASE = 3
+_MOST_CASES = 8
+_DEEPEST_CASE = 4
 
 
 def checked(operand: ir.Operand) -> ir.Operand:
@@ -59,21 +60,26 @@ def holder(values: Sequence[Value]) -> Value:
         alike[_form(case.value)].append(case)
     held = [_holder_of_alike([case.value for case in cases]) for cases in alike.values()]
     if unusable := [value for value in held if isinstance(value, Unusable)]:
-        return Unusable(unusable[0].refusal)
+        return replace(unusable[0])
     if len(held) <= 1:
         return held[0] if held else UNSET
-    if len(held) > _MOST_CASES or not all(_is_data(value, _DEEPEST_CASE) for value in held):
-        return Unusable(several_types(held))
-    are_preset = (all(case.is_preset for case in cases) for cases in alike.values())
-    pairs = zip(held, are_preset, strict=True)
-    return Either(tuple(Case(ir.Variable(BOOL), *pair) for pair in pairs))
+    if len(held) > _MOST_CASES or not all(is_data(value) for value in held):
+        return Unusable(several_types(held), [x for value in values for x in parts_of(value)])
+    return Either(tuple(map(_place, held, alike.values())))
+
+
+def _place(held: Value, cases: Sequence[Case]) -> Case:
+    is_preset, is_guess = all(c.is_preset for c in cases), all(c.is_guess for c in cases)
+    return Case(ir.Variable(BOOL), held, is_preset, is_guess)
 
 
 def _form(value: Value) -> Hashable:
     """Equal for values that can share a holder: those that Python would not tell apart by type."""
     if isinstance(value, Items):
-        return value.kind, len(value.items)
+        return value.kind, len(value.items), value.names, value.maker
     if isinstance(value, ir.Operand):
+        if isinstance(value.type, Custom):
+            return value.type.form
         number = as_number(value.type)
         return replace(number, inexact=False) if number else value.type
     return value
@@ -87,21 +93,34 @@ def _holder_of_alike(values: Sequence[Value]) -> Value:
         return first
     columns = zip(*(value.items for value in values if isinstance(value, Items)), strict=True)
     items = tuple(map(holder, columns))
-    return next((item for item in items if isinstance(item, Unusable)), Items(first.kind, items))
+    return next((item for item in items if isinstance(item, Unusable)), replace(first, items=items))
 
 
 def _widest(values: Sequence[Value]) -> Type:
-    """Operands of one form differ at most in being inexact."""
-    kinds = (value.type for value in values if isinstance(value, ir.Operand))
+    """Operands of one form differ at most in being inexact, or in what they may contain."""
+    kinds = [value.type for value in values if isinstance(value, ir.Operand)]
+    if isinstance(kinds[0], Custom):
+        return kinds[0].joined(kinds[1:])
     return max(kinds, key=lambda kind: bool((number := as_number(kind)) and number.inexact))
 
 
-def _is_data(value: Value, depth: int) -> bool:
+def is_data(value: Value, depth: int = _DEEPEST_CASE) -> bool:
     if isinstance(value, Items):
-        return depth > 0 and all(_is_data(item, depth - 1) for item in value.items)
+        return depth > 0 and all(is_data(item, depth - 1) for item in value.items)
     if isinstance(value, Either):
-        return all(_is_data(case.value, depth) for case in value.cases)
+        return all(is_data(case.value, depth) for case in value.cases)
     return isinstance(value, ir.Operand)
+
+
+def parts_of(value: Value) -> Iterator[Value]:
+    """A value and all within it."""
+    yield value
+    if isinstance(value, Either):
+        for case in value.cases:
+            yield from parts_of(case.holds)
+            yield from parts_of(case.value)
+    for item in value.items if isinstance(value, Items) else ():
+        yield from parts_of(item)
 
 
 def fits(target: Value, value: Value) -> bool:

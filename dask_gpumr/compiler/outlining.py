@@ -24,7 +24,7 @@ _BULKY = {
 # Those that take text, and do not read it.
 _SLIGHT = {
     *("::make_tuple", "py::extend_budget", "py::has_items", "py::is_plain", "py::weight"),
-    *("py::split_fields", "py::split_words"),
+    *("py::split_fields", "py::split_words", "py::set_item", ""),
 }
 
 

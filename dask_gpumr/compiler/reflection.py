@@ -12,8 +12,9 @@ from typing import Any, cast
 
 from dask_gpumr.compiler.diagnostics import Refusal
 
-#: The most items in a captured tuple, list or set, each of which becomes its own operand.
+#: The most items in a captured tuple, list or dict of which each becomes its own operand.
 MOST_ITEMS = 32
+GETTERS = operator.itemgetter, operator.attrgetter, operator.methodcaller
 
 _PASSIVE_DESCRIPTORS = (
     types.ClassMethodDescriptorType,
@@ -44,6 +45,13 @@ def outer_variable(function: FunctionType, name: str) -> Any:
         raise Refusal(f"the name {name!r} is not defined", "define it before the job") from None
 
 
+def unbound(method: types.BuiltinMethodType) -> Any:
+    """``str.join`` for ``", ".join``, and None for what is no method of an instance."""
+    owner = method.__self__
+    is_instance = owner is not None and not isinstance(owner, ModuleType | type)
+    return getattr(type(owner), method.__name__, None) if is_instance else None
+
+
 def defaults_of(function: FunctionType) -> dict[str, Any]:
     code = function.__code__
     names = reversed(code.co_varnames[: code.co_argcount])
@@ -51,11 +59,10 @@ def defaults_of(function: FunctionType) -> dict[str, Any]:
     return dict(positional) | (function.__kwdefaults__ or {})
 
 
-def call_of(caller: operator.methodcaller) -> tuple[str, tuple[Any, ...], dict[str, Any]]:
-    """The method's name and its arguments."""
-    maker, arguments = cast(Any, caller.__reduce__())
-    name, *positional = getattr(maker, "args", ()) + arguments  # With keywords, it is a partial.
-    return name, tuple(positional), getattr(maker, "keywords", {})
+def arguments_of(getter: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Those that one of the `GETTERS` was made with."""
+    maker, arguments = getter.__reduce__()  # With keywords, the maker is a partial.
+    return getattr(maker, "args", ()) + arguments, getattr(maker, "keywords", {})
 
 
 def attribute_of(owner: object, name: str) -> Any:

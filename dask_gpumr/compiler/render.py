@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.outlining import outlined_calls
@@ -15,7 +15,7 @@ template <class Sink, class Key, class Value>
 static NOINLINE void emit_apart(Sink& emit, Key key, Value value) { emit(key, value); }"""
 
 
-def render(statements: list[ir.Statement]) -> dict[str, str]:
+def render(statements: list[ir.Statement], definitions: Iterable[str]) -> dict[str, str]:
     """The ``body`` of a function that returns whether it finished, and its ``statics``.
 
     Those belong at file scope: a static local of a template is one object for all the libraries
@@ -26,7 +26,7 @@ def render(statements: list[ir.Statement]) -> dict[str, str]:
     # All is declared first, because a goto may not jump past a declaration.
     lines = [*renderer.declarations(), *body, "return true;"]
     return {
-        "statics": "".join(f"{line}\n" for line in renderer.statics()),
+        "statics": "".join(f"{line}\n" for line in (*definitions, *renderer.statics())),
         "body": "\n".join(f"    {line}" for line in lines),
     }
 
@@ -109,11 +109,12 @@ class _Renderer:
         wrapper = self._wrappers.setdefault(_wrapper(call), f"apart_{len(self._wrappers)}")
         steps = [f"auto out = {wrapper}({', '.join(operands)});"]
         targets = [self._operand(call.result)] if call.result else []
-        targets += operands if call.in_place else []
+        targets += [operands[at] for at in _changed(call)]
         if call.fallible:
             steps.append("if (!out.head) return false;")
         steps += (
-            f"{name} = get<{at}>(out);" for at, name in enumerate(targets, int(call.fallible))
+            f"{name} = get<{at}>(out);"
+            for at, name in enumerate(targets, int(call.fallible or not call.result))
         )
         return f"{{ {' '.join(steps)} }}"
 
@@ -144,17 +145,23 @@ class _Renderer:
         return f"{constant.type.cpp}((const u8*){name}, {len(data)})"
 
 
+def _changed(call: ir.Call) -> list[int]:
+    places = enumerate(call.operands if call.in_place else ())
+    return [at for at, operand in places if isinstance(operand, ir.Variable)]
+
+
 def _wrapper(call: ir.Call) -> str:
     """The parameters and body of a function that makes a call, and returns a tuple of the call's
     value and all that it changed. Taking no references lets the caller keep to registers."""
     types = {f"a{at}": operand.type.cpp for at, operand in enumerate(call.operands)}
-    passed, changed, local = list(types), list(types) if call.in_place else [], ""
+    passed, changed, local = list(types), [f"a{at}" for at in _changed(call)], ""
     if call.fallible and call.result:
         passed, changed = [*passed, "result"], ["result", *changed]
         local = f"{call.result.type.cpp} result{{}}; "
+    void = "" if call.fallible or call.result else ", 0"
     return (
         f"({', '.join(f'{cpp} {name}' for name, cpp in types.items())}) {{ {local}"
-        f"auto value = {call.function}({', '.join(passed)}); "
+        f"auto value = ({call.function}({', '.join(passed)}){void}); "
         f"return ::make_tuple({', '.join(['value', *changed])}); }}"
     )
 

@@ -1,10 +1,9 @@
-"""Names: the variables of each call, and the captured world beyond them."""
+"""Names: the variables of each call."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Protocol
 
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.builder import Builder
@@ -23,32 +22,16 @@ LEAKED = Unusable(
 )
 
 
-class World(Protocol):
-    """What code can reach that is not its own."""
-
-    b: Builder
-    #: How many calls are being inlined.
-    depth: int
-
-    def attribute(self, owner: Value, name: str) -> Value: ...
-
-    def module(self, name: str) -> Value: ...
-
-
 @dataclass(frozen=True, eq=False)
 class Scope:
     """The variables of one call or comprehension. Their values are in the builder's state."""
 
-    world: World
+    b: Builder
     names: frozenset[str]
     read_outer: Callable[[str], Value]
     #: For a comprehension: the scope around it, and the names that it binds there with ``:=``.
     around: Scope | None = None
     leaked: frozenset[str] = frozenset()
-
-    @property
-    def b(self) -> Builder:
-        return self.world.b
 
     def read(self, name: str) -> Value:
         if name not in self.names:
@@ -77,4 +60,4 @@ class Scope:
             self.around.write(name, LEAKED)
 
     def comprehension(self, targets: frozenset[str], leaked: frozenset[str]) -> Scope:
-        return Scope(self.world, targets | leaked, self.read, self, leaked)
+        return Scope(self.b, targets | leaked, self.read, self, leaked)

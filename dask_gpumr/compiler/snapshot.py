@@ -16,7 +16,7 @@ from typing import Any, Generic
 
 import numpy as np
 
-from dask_gpumr.compiler import stand_ins
+from dask_gpumr.compiler import library, stand_ins
 from dask_gpumr.compiler.reads import (
     SCALARS,
     STDLIB,
@@ -122,6 +122,8 @@ class Snapshot:
     def is_users(self, function: FunctionType) -> bool:
         """Whether a function is the user's own. A package that holds a root counts as such."""
         filename = function.__code__.co_filename
+        if library.is_implemented(function):
+            return False
         if is_installed(filename):
             return package_of(function) in self._homes
         return not filename.startswith(STDLIB)

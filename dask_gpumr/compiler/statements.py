@@ -7,30 +7,34 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from inspect import Parameter, Signature
 
-from dask_gpumr.compiler import ir, syntax
-from dask_gpumr.compiler.arithmetic import OPERATORS, binary
+from dask_gpumr.compiler import calls, exceptions, ir, library, subscripts, syntax
+from dask_gpumr.compiler.arithmetic import OPERATORS, Operator, binary
+from dask_gpumr.compiler.builder import Builder
+from dask_gpumr.compiler.cases import by_case
+from dask_gpumr.compiler.custom import Consumer, class_of
 from dask_gpumr.compiler.diagnostics import Refusal, Source
 from dask_gpumr.compiler.expressions import Expressions, Then
-from dask_gpumr.compiler.iteration import Consumer, each, iterator, listed
-from dask_gpumr.compiler.merging import cases_of
-from dask_gpumr.compiler.scopes import Scope, World
+from dask_gpumr.compiler.iteration import each, iterator
+from dask_gpumr.compiler.scopes import Scope
+from dask_gpumr.compiler.stored_lists import listed
 from dask_gpumr.compiler.values import (
     NOTHING,
     ONE,
     Function,
     Invocation,
-    Items,
-    Keywords,
+    Unusable,
     Value,
-    is_list,
     unsupported,
+    usable,
 )
+from dask_gpumr.errors import NotCompilable
 
-_DEEPEST_CALL = 16
+_DEEPEST_CALL = 32
+_CAUGHT = Unusable(Refusal("an exception cannot be read", "catch it without `as`"))
 
 
 def function_of(
-    world: World,
+    b: Builder,
     source: Source,
     node: syntax.Definition,
     defaults: Mapping[str, Value],
@@ -41,10 +45,10 @@ def function_of(
     signature = _signature(node, defaults)
 
     def invoke(call: Invocation) -> Value:
-        arguments = _bind(signature, call)
+        arguments = calls.bind(signature, call)
 
         def run(then: Then, consumer: Consumer | None = None) -> Value:
-            frame = Frame(source, Scope(world, names, read_outer))
+            frame = Frame(source, Scope(b, names, read_outer))
             for name, value in arguments.items():
                 frame.scope.write(name, value)
             return frame.run(node, then, consumer, collected)
@@ -53,10 +57,10 @@ def function_of(
             run(lambda result: NOTHING, body)
 
         if is_generator or collected:
-            return call.then((iterator if is_generator else listed)(world.b, loop))
+            return call.then((iterator if is_generator else listed)(b, loop))
         return run(call.then)
 
-    return Function(invoke)
+    return Function(invoke, arity=calls.arity_of(signature))
 
 
 def _signature(node: syntax.Definition, defaults: Mapping[str, Value]) -> Signature:
@@ -77,19 +81,13 @@ def _signature(node: syntax.Definition, defaults: Mapping[str, Value]) -> Signat
     )
 
 
-def _bind(signature: Signature, call: Invocation) -> dict[str, Value]:
-    try:
-        bound = signature.bind(*call.positional, **call.keywords)
-    except TypeError as error:
-        raise Refusal(f"the call is wrong: {error}", "match the function's parameters") from None
-    bound.apply_defaults()
-    return {name: _packed(value) for name, value in bound.arguments.items()}
-
-
-def _packed(value: Value | tuple[Value, ...] | dict[str, Value]) -> Value:
-    if isinstance(value, tuple):
-        return Items(tuple, value)
-    return Keywords(value) if isinstance(value, dict) else value
+@by_case
+def _in_place(b: Builder, op: Operator, left: Value, right: Value) -> Value:
+    if not hasattr(class_of(left), op.method("i")):
+        return binary(b, op, left, right)
+    if method := library.method(b, left, op.method("i")):
+        return method(right)
+    raise unsupported(f"`{op.symbol}=`", left)
 
 
 class Frame(Expressions):
@@ -113,8 +111,7 @@ class Frame(Expressions):
         collected: str | None,
     ) -> Value:
         """Lower the body. ``consumer`` gets what it yields, or appends to ``collected``."""
-        self._then, self._consumer, self._collected = then, consumer, collected
-        world = self.scope.world
+        self._then, self._consumer, self._collected = self.b.from_here(then), consumer, collected
 
         def body(returned: ir.Block) -> Value:
             self._returned = returned
@@ -122,13 +119,13 @@ class Frame(Expressions):
             with self.at(node):
                 return then(NOTHING)
 
-        if world.depth >= _DEEPEST_CALL:
+        if self.b.call_depth >= _DEEPEST_CALL:
             raise Refusal("recursion is not supported", "write it as a loop")
-        world.depth += 1
+        self.b.call_depth += 1
         try:
             return self.b.block(body)
         finally:
-            world.depth -= 1
+            self.b.call_depth -= 1
 
     def define(self, node: syntax.Definition) -> Value:
         if isinstance(node, ast.FunctionDef) and node.decorator_list:
@@ -138,7 +135,7 @@ class Frame(Expressions):
         optional = positional[len(positional) - len(arguments.defaults) :] + arguments.kwonlyargs
         pairs = zip(optional, [*arguments.defaults, *arguments.kw_defaults], strict=True)
         defaults = {name.arg: self.value(default) for name, default in pairs if default}
-        return function_of(self.scope.world, self.source, node, defaults, self.scope.read)
+        return function_of(self.b, self.source, node, defaults, self.scope.read)
 
     def _block(self, statements: Sequence[ast.stmt]) -> None:
         for statement in statements:
@@ -146,7 +143,7 @@ class Frame(Expressions):
                 self._statement(statement)
 
     def _statement(self, node: ast.stmt) -> None:
-        b, world = self.b, self.scope.world
+        b, world = self.b, self.b.world
         match node:
             case ast.Pass() | ast.Global() | ast.AnnAssign(value=None) | ast.Expr(ast.Constant()):
                 pass
@@ -167,9 +164,16 @@ class Frame(Expressions):
                 self.assign(target, self.evaluate(source))
             case ast.AugAssign(ast.Name() as target, op, source) if type(op) in OPERATORS:
                 left, right = self.value(target), self.value(source)
-                if any(is_list(case.value) for case in cases_of(left)):
-                    raise unsupported("a change in place", left)
-                self.assign(target, binary(b, OPERATORS[type(op)], left, right))
+                self.assign(target, _in_place(b, OPERATORS[type(op)], left, right))
+            case ast.AugAssign(ast.Subscript(owner, key), op, source) if type(op) in OPERATORS:
+                container, place = self.value(owner), self.value(key)
+                left = usable(subscripts.index(b, container, place))
+                result = _in_place(b, OPERATORS[type(op)], left, self.value(source))
+                self.send(container, "__setitem__", place, result)
+            case ast.Delete([ast.Subscript(owner, key)]):
+                self.send(self.value(owner), "__delitem__", self.value(key))
+            case ast.Try(finalbody=[]):
+                self._try(node)
             case ast.If(test, body, otherwise):
                 condition = self.condition(test)
                 self.scope.expect(syntax.assigned_names(*body, *otherwise))
@@ -185,21 +189,56 @@ class Frame(Expressions):
             case ast.Return(result):
                 value = self.finish(result, self._then) if result else self._then(NOTHING)
                 b.leave(self._returned, value)
-            case ast.Assert(test):
-                b.require(self.condition(test))
-            case ast.Raise():
-                b.give_up()
+            case ast.Assert(test, message):
+                is_plain = message is None or isinstance(message, ast.Constant)
+                b.require(self.condition(test), AssertionError if is_plain else None)
+            case ast.Raise(exception, cause):
+                self._raise(None if cause else exception)
             case ast.FunctionDef(name):
                 self.scope.write(name, self.define(node))
             case ast.Import(aliases):
                 for alias in aliases:
-                    self.scope.write(alias.asname or alias.name, world.module(alias.name))
+                    world.module(alias.name)
+                    bound = alias.name if alias.asname else alias.name.partition(".")[0]
+                    self.scope.write(alias.asname or bound, world.module(bound))
             case ast.ImportFrom(str(module), aliases, 0):
                 for alias in aliases:
                     value = world.attribute(world.module(module), alias.name)
                     self.scope.write(alias.asname or alias.name, value)
             case _:
                 raise Refusal("this kind of statement is not supported")
+
+    def _try(self, node: ast.Try) -> None:
+        def clause(handler: ast.ExceptHandler) -> None:
+            if handler.name:
+                self.scope.write(handler.name, _CAUGHT)
+            self._block(handler.body)
+
+        clauses = [
+            (
+                exceptions.classes_in(self.value(each.type)) if each.type else (BaseException,),
+                partial(clause, each),
+            )
+            for each in node.handlers
+        ]
+        self.scope.expect(syntax.assigned_names(node))
+        body, otherwise = (partial(self._block, part) for part in (node.body, node.orelse))
+        exceptions.lower_try(self.b, body, clauses, otherwise)
+
+    def _raise(self, node: ast.expr | None) -> None:
+        """Unless it is caught, the exception is CPython's to make."""
+        b = self.b
+        if node is None or not any(handler.block for handler in b.handlers):
+            b.give_up()
+        call = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
+        try:
+            python = exceptions.class_in(self.value(call.func))
+            for argument in call.args:
+                self.value(argument)
+        except (NotCompilable, Refusal):
+            b.give_up()
+        is_sure = exceptions.takes_any_arguments(python) and not call.keywords
+        b.throw(python if is_sure and issubclass(python, Exception) else None)
 
     def _yield(self, item: ast.expr | None) -> None:
         assert self._consumer is not None
@@ -210,7 +249,11 @@ class Frame(Expressions):
             self.assign(node.target, item)
             self._iteration(node.body, broken)
 
-        each(self.b, self.value(node.iter), take)
+        def loop(iterable: Value) -> Value:
+            each(self.b, usable(iterable), take)
+            return NOTHING
+
+        self.finish(node.iter, loop)
         self._block(node.orelse)
 
     def _while(self, node: ast.While, broken: ir.Block) -> None:

@@ -7,11 +7,11 @@ from functools import partial
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.arithmetic import ADD, as_index, binary
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.cases import by_case
+from dask_gpumr.compiler.cases import by_case, by_path, is_dynamic, split
 from dask_gpumr.compiler.comparison import EQUAL, LESS, holds
+from dask_gpumr.compiler.custom import Consumer, Custom, class_of
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import (
-    Consumer,
     Slot,
     advance,
     count_items,
@@ -19,12 +19,14 @@ from dask_gpumr.compiler.iteration import (
     item_type,
     known_items,
     known_length,
-    listed,
     read_field,
 )
+from dask_gpumr.compiler.mappings import look_up
 from dask_gpumr.compiler.numeric_types import ArrayOf, Row, Structured
-from dask_gpumr.compiler.types import BOOL, INT, NONE, RANGE, STR, ListView
+from dask_gpumr.compiler.stored_lists import filled, fresh_list, listed, prefer_stored
+from dask_gpumr.compiler.types import BOOL, BYTES, INT, NONE, RANGE, STR, ListView
 from dask_gpumr.compiler.values import (
+    ONE,
     UNSET,
     ZERO,
     Items,
@@ -34,26 +36,32 @@ from dask_gpumr.compiler.values import (
     describe,
     is_list,
     literal,
+    no_container,
     type_of,
     unsupported,
     usable,
 )
 
 END = constant(2**63 - 1)
+_BEFORE_ALL = constant(-(2**63))
 _LONGEST_UNROLLED = 64
 
 
-@by_case
+@by_path
 def length(b: Builder, value: Value) -> ir.Operand:
+    if isinstance(value, Stream) and value.viewed:
+        return length(b, value.viewed)
+    if isinstance(value, ir.Operand) and isinstance(value.type, Custom):
+        return value.type.length(b, value)
     is_iterator = isinstance(value, Stream) and not value.is_list
     if (size := known_length(value)) is not None and not is_iterator:
         return constant(size)
     if isinstance(value, ir.Operand) and item_type(value):
         b.scan(value)
         return b.call("py::length", INT, value)
-    if is_list(value):
+    if is_list(value) or class_of(value) is set:
         return count_items(b, value)
-    raise unsupported("len()", value)
+    raise no_container("len()", value)
 
 
 def shape(b: Builder, array: ir.Operand) -> Value:
@@ -65,9 +73,17 @@ def shape(b: Builder, array: ir.Operand) -> Value:
     return Items(tuple, tuple(sizes))
 
 
-@by_case
+@by_path
 def index(b: Builder, container: Value, key: Value) -> Value:
     kind = type_of(container)
+    if isinstance(container, ir.Operand) and isinstance(kind, Custom):
+        return kind.index(b, container, key)
+    if isinstance(container, Items) and container.kind is dict:
+        return look_up(b, container, key, lambda: b.throw(KeyError))
+    if is_dynamic(key):
+        return split(b, key, partial(index, b, container))
+    if b.loop_depth and not isinstance(literal(key), ir.Constant) and is_list(container):
+        prefer_stored(b, container)
     if isinstance(container, ir.Operand) and isinstance(kind, Structured):
         return _field(b, container, literal(key))
     if isinstance(kind, ArrayOf) and isinstance(key, Items) and key.kind is tuple and key.items:
@@ -84,17 +100,17 @@ def index(b: Builder, container: Value, key: Value) -> Value:
         if isinstance(kind, ListView) and isinstance(key, ir.Constant) and key.value >= 0:
             return _piece(b, container, int(key.value))
         b.scan(container)
-        return b.attempt("py::item_at", item, container, position)
-    if isinstance(container, Items) and container.kind is not set:
+        return b.attempt("py::item_at", item, container, position, raises=IndexError)
+    if isinstance(container, Items) and container.is_sequence:
         position = as_index(b, literal(key))
         if not isinstance(position, ir.Constant):
             return _search(b, container, position)
         if not -len(container.items) <= position.value < len(container.items):
-            b.give_up()
+            b.throw(IndexError)
         return container.items[int(position.value)]
     if is_list(container):
         return _search(b, container, as_index(b, key))
-    raise unsupported("indexing", container)
+    raise no_container("indexing", container)
 
 
 def _field(b: Builder, record: ir.Operand, key: Value) -> Value:
@@ -126,7 +142,7 @@ def _piece(b: Builder, pieces: ir.Operand, position: int) -> Value:
     b.scan(cursor)
     cursor = b.call("py::drop", pieces.type, cursor, constant(skipped))
     found, item = advance(b, cursor)
-    b.require(found)
+    b.require(found, IndexError)
     b.state[pieces, position] = Items(tuple, (item, cursor))
     return item
 
@@ -142,7 +158,7 @@ def _search(b: Builder, container: Value, position: ir.Operand) -> Value:
             b.fork(holds(b, EQUAL, count.count(), wanted), lambda: b.leave(done, item))
 
         each(b, container, test)
-        b.give_up()
+        b.throw(IndexError)
 
     return usable(b.block(search))
 
@@ -160,6 +176,8 @@ def bound(b: Builder, value: Value, default: ir.Constant) -> ir.Operand:
 
 @by_case
 def sliced(b: Builder, container: Value, lower: Value, upper: Value) -> Value:
+    if isinstance(type_of(container), Custom):
+        return stepped(b, container, lower, upper, ONE)
     size = known_length(container)
     if size is not None:
         lower, upper = literal(lower), literal(upper)
@@ -168,21 +186,57 @@ def sliced(b: Builder, container: Value, lower: Value, upper: Value) -> Value:
     if isinstance(start, ir.Constant) and isinstance(stop, ir.Constant):
         taken = slice(start.value, stop.value)
     size = len(range(size)[taken]) if size is not None and taken else None
-    if isinstance(container, Items) and container.kind is not set and taken:
-        return Items(container.kind, container.items[taken])
+    if isinstance(container, Items) and container.is_sequence and taken:
+        return _part(b, container, taken)
     if isinstance(container, Items | Stream) and is_list(container):
         return _window(b, container, start, stop, size)
     if isinstance(container, Items) and container.kind is tuple:
-        raise Refusal("the length of this slice is not known until it runs", "use a list")
+        return stepped(b, container, lower, upper, ONE)
     if not isinstance(container, ir.Operand) or not item_type(container) or container.type == RANGE:
-        raise unsupported("slicing", container)
+        raise no_container("slicing", container)
     kind = container.type
     if isinstance(kind, ListView):
         kind = ListView(f"py::Window<{kind.cpp}>", kind.item)
     elif isinstance(kind, ArrayOf):
         kind = ArrayOf(kind.item, size)
     b.scan(container)
-    return b.call("py::slice", kind, container, start, stop)
+    part = b.call("py::slice", kind, container, start, stop)
+    return fresh_list(b, part) if is_list(part) else part
+
+
+def _part(b: Builder, container: Items, taken: slice) -> Value:
+    part = Items(container.kind, container.items[taken])
+    return fresh_list(b, part) if is_list(part) else part
+
+
+@by_case
+def stepped(b: Builder, container: Value, lower: Value, upper: Value, step: Value) -> Value:
+    """A slice, by indexing."""
+    known = [x.value for x in map(literal, (lower, upper, step)) if isinstance(x, ir.Constant)]
+    is_known = len(known) == 3 and {*map(type, known)} <= {int, type(None)} and known[2] != 0
+    if isinstance(container, Items) and container.is_sequence and is_known:
+        return _part(b, container, slice(*known))
+    python = class_of(container) or object
+    if not issubclass(python, str | bytes | list | tuple):
+        raise no_container("slicing", container)
+    stride = bound(b, step, ONE)
+    is_back = holds(b, LESS, stride, ZERO)
+
+    def outermost(value: Value, forward: Value, back: Value) -> ir.Operand:
+        default = b.fork(is_back, lambda: back, lambda: forward)
+        return as_index(b, default if type_of(value) == NONE else value)
+
+    bounds = outermost(lower, ZERO, END), outermost(upper, END, _BEFORE_ALL)
+    size = length(b, container)
+    indices = b.attempt("py::slice_range", RANGE, size, *bounds, stride, raises=ValueError)
+    if isinstance(container, ir.Operand) and container.type in (STR, BYTES):
+        b.scan(container)
+        return b.attempt("py::stepped", container.type, b.arena, container, indices)
+
+    def loop(body: Consumer) -> None:
+        each(b, indices, lambda at: body(index(b, container, at)))
+
+    return listed(b, loop) if python is list else filled(b, b.site("tuple"), loop, tuple)
 
 
 def _window(
@@ -219,33 +273,37 @@ def spread(b: Builder, value: Value) -> tuple[Value, ...]:
 
 
 def unpack(b: Builder, value: Value, count: int) -> tuple[Value, ...]:
-    """The items of ``value``, giving up unless there are ``count``."""
+    """The items of ``value``, which raises ValueError unless there are ``count``."""
     if (known := known_items(b, value)) is not None:
         if len(known) != count:
-            b.give_up()
+            b.throw(ValueError)
         return known
     if isinstance(value, ir.Operand) and item_type(value):
         b.scan(value)
         cursor, items = b.copy(value), []
         for _ in range(count):
             found, item = advance(b, cursor)
-            b.require(found)
+            b.require(found, ValueError)
             items.append(item)
-        b.require(b.negation(advance(b, cursor)[0]))
+        b.require(b.negation(advance(b, cursor)[0]), ValueError)
         return tuple(items)
-    if not isinstance(value, Stream):
-        raise unsupported("unpacking", value)
+    if isinstance(type_of(value), Custom) and class_of(value) in (list, tuple):
+        b.require(holds(b, EQUAL, length(b, value), constant(count)), ValueError)
+        return tuple(index(b, value, constant(at)) for at in range(count))
+    if not (isinstance(value, Stream | Items) or isinstance(type_of(value), Custom)):
+        raise no_container("unpacking", value)
 
     slots, seen = [Slot(b, UNSET) for _ in range(count)], Slot(b, ZERO)
 
     def store(item: Value) -> None:
         position = seen.count()
+        b.require(holds(b, LESS, position, constant(count)), ValueError)
         for number, slot in enumerate(slots):
             is_due = holds(b, EQUAL, position, constant(number))
             b.fork(is_due, partial(slot.set, item))
 
     each(b, value, store)
-    b.require(holds(b, EQUAL, seen.get(), constant(count)))
+    b.require(holds(b, EQUAL, seen.get(), constant(count)), ValueError)
     if any(slot.get() is UNSET for slot in slots):
         b.give_up()
     return tuple(usable(slot.get()) for slot in slots)
@@ -253,14 +311,16 @@ def unpack(b: Builder, value: Value, count: int) -> tuple[Value, ...]:
 
 def unpack_around(b: Builder, value: Value, before: int, after: int) -> tuple[Value, ...]:
     """Unpack into targets of which one is starred."""
-    if is_list(value) and known_length(value) is None:
+    if known_length(value) is None:
+        value = value if is_list(value) else listed(b, partial(each, b, value))
+        if after or b.catches(ValueError) or b.catches(IndexError):
+            size = length(b, value)
+            b.require(holds(b, LESS, constant(before + after - 1), size), ValueError)
         rest = sliced(b, value, constant(before), constant(-after) if after else END)
-        if after:
-            b.require(holds(b, LESS, constant(before + after - 1), length(b, value)))
         ends = [index(b, value, constant(at)) for at in (*range(before), *range(-after, 0))]
         return (*ends[:before], rest, *ends[before:])
     items = spread(b, value)
     if len(items) < before + after:
-        b.give_up()
+        b.throw(ValueError)
     stop = len(items) - after
-    return (*items[:before], Items(list, items[before:stop]), *items[stop:])
+    return (*items[:before], fresh_list(b, Items(list, items[before:stop])), *items[stop:])

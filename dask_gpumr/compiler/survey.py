@@ -8,35 +8,32 @@ from __future__ import annotations
 import ast
 import contextlib
 import functools
-import math
-import operator
 from collections.abc import Callable, Collection, Hashable, Iterator
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from dask_gpumr.compiler import library, reflection, syntax
+from dask_gpumr.compiler import calls, library, reflection, syntax
 from dask_gpumr.compiler.diagnostics import Refusal, Source
 from dask_gpumr.compiler.snapshot import call_method
 from dask_gpumr.compiler.source import find_source
+from dask_gpumr.compiler.values import Object
+from dask_gpumr.errors import NotCompilable
 
 _SIDE_EFFECT = "emit what you need as pairs, and act on the result"
 _REFUSED_SYNTAX: dict[type[ast.AST], tuple[str, ...]] = {
     ast.Nonlocal: ("it changes an outer variable, which is a side effect", _SIDE_EFFECT),
-    ast.Try: ("try is not supported", "test the input with `if`"),
-    ast.TryStar: ("try is not supported", "test the input with `if`"),
+    ast.TryStar: ("except* is not supported",),
     ast.With: ("with is not supported",),
     ast.Match: ("match is not supported", "use if and elif"),
-    ast.Delete: ("del is not supported",),
     ast.ClassDef: ("classes cannot be defined here", "define it outside, or use a tuple"),
     ast.AsyncFunctionDef: ("async functions are not supported",),
-    ast.Dict: ("dicts are not supported", "use a tuple"),
-    ast.DictComp: ("dicts are not supported", "use a list of pairs"),
-    ast.SetComp: ("set comprehensions are not supported", "use a list"),
-    ast.JoinedStr: ("f-strings are not supported", "emit the parts as a tuple"),
 }
-_MUTATORS = {"add", "append", "clear", "discard", "extend", "insert", "pop", "remove", "update"}
+_MUTATORS = {
+    *("add", "append", "clear", "discard", "extend", "insert", "pop", "remove", "reverse"),
+    *("setdefault", "sort", "update"),
+}
 _RANDOM = ("random", "_random", "secrets", "uuid", "numpy.random")
 _UNKNOWN = object()
 
@@ -46,28 +43,50 @@ class Survey:
         self.sources: dict[CodeType, Source] = {}
         self._is_users = is_users
         self._seen: dict[Hashable, object] = {}
+        # Calls of methods that the library lacks, which a class of the user's may yet have.
+        self._unknown: dict[str, NotCompilable] = {}
+        self._members: set[str] = set()
+
+    def visit(self, function: Any) -> None:
+        self.visit_callee(function)
+        for name, problem in self._unknown.items():
+            if name not in self._members:
+                raise problem
 
     def visit_callee(self, item: Any, receiver: object = _UNKNOWN) -> None:
         """Raises ``NotCompilable``, or a ``Refusal`` if the fault is in calling this at all."""
-        if isinstance(item, FunctionType) and self._is_users(item):
+        if isinstance(item, BuiltinMethodType) and library.is_implemented(reflection.unbound(item)):
+            if item.__name__ in _MUTATORS:
+                raise _changes_captured()
+        elif isinstance(item, FunctionType) and self._is_users(item):
             self._visit_function(item, receiver)
         elif isinstance(item, MethodType) and isinstance(item.__func__, FunctionType):
-            if not self._is_users(item.__func__):
+            if self._is_users(item.__func__):
+                self.visit_callee(item.__func__, item.__self__)
+            elif not any(map(library.is_implemented, (item, item.__func__))):
                 raise _refuse_call(item)
-            self.visit_callee(item.__func__, item.__self__)
         elif type(item) is functools.partial:
             self.visit_callee(item.func)
             self._visit_value((*item.args, *item.keywords.values()))
         elif (method := call_method(item)) and self._is_users(method):
             self.visit_callee(method, item)
-        elif not library.is_implemented(item) and type(item) is not operator.methodcaller:
+        elif calls.is_plain_class(item):
+            self._visit_class(item)
+        elif not library.is_implemented(type(item) if type(item) in reflection.GETTERS else item):
             raise _refuse_call(item)
+
+    def _visit_class(self, python: type) -> None:
+        for base in python.__mro__[:-1] if self._is_new(python) else ():
+            self._members.update(vars(base))
+            for name, member in vars(base).items():
+                with contextlib.suppress(NotCompilable):  # It is an error only to call it.
+                    self._visit_value(None if name[:2] == "__" else getattr(member, "fget", member))
 
     def _visit_value(self, item: Any) -> None:
         """Visit what may be called later. A library function is an error only once it is."""
-        if type(item) in (tuple, list) and len(item) <= reflection.MOST_ITEMS:
+        if type(item) in (tuple, list, dict) and len(item) <= reflection.MOST_ITEMS:
             if self._is_new(item):
-                for part in item:
+                for part in item.values() if type(item) is dict else item:
                     self._visit_value(part)
         elif callable(item):
             with contextlib.suppress(Refusal):
@@ -97,10 +116,9 @@ class Survey:
                 return reflection.outer_variable(function, node.id)
             if isinstance(node, ast.Attribute) and (owner := resolve(node.value)) is not _UNKNOWN:
                 if node.attr in _MUTATORS and isinstance(owner, Collection):
-                    raise Refusal(
-                        "it changes a captured object, which is a side effect", _SIDE_EFFECT
-                    )
-                if not isinstance(owner, str | bytes | np.ndarray | np.generic):
+                    raise _changes_captured()
+                is_held = isinstance(owner, str | bytes | np.ndarray | np.generic)
+                if not (is_held or library.member(Object(owner), node.attr)):
                     return self._attribute(owner, node.attr)
             return _UNKNOWN
 
@@ -108,7 +126,9 @@ class Survey:
             try:
                 if isinstance(node, ast.Global) and not unshared.isdisjoint(node.names):
                     raise Refusal("it changes a global, which is a side effect", _SIDE_EFFECT)
-                self._visit_node(node, resolve)
+                if name := self._visit_node(node, resolve):
+                    unknown = Refusal(f"the method {name}() is not supported")
+                    self._unknown.setdefault(name, source.place(unknown, node))
             except Refusal as refusal:
                 raise source.place(refusal, node) from None
 
@@ -119,25 +139,30 @@ class Survey:
         self.visit_callee(found.method)
         return _UNKNOWN
 
-    def _visit_node(self, node: ast.expr | ast.stmt, resolve: Callable[[ast.expr], Any]) -> None:
+    def _visit_node(
+        self, node: ast.expr | ast.stmt, resolve: Callable[[ast.expr], Any]
+    ) -> str | None:
+        """Gives the name of a method that it calls, if the library has none such."""
         if type(node) in _REFUSED_SYNTAX:
             raise Refusal(*_REFUSED_SYNTAX[type(node)])
         match node:
-            case ast.Subscript(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()):
+            case ast.Subscript(owner, ctx=ast.Store() | ast.Del()) if (
+                resolve(owner) is not _UNKNOWN
+            ):
+                raise _changes_captured()
+            case ast.Try(finalbody=[_, *_]):
+                raise Refusal("finally is not supported")
+            case ast.Attribute(ctx=ast.Store()):
                 raise Refusal("it changes an object, which is a side effect", _SIDE_EFFECT)
-            case ast.Subscript(slice=ast.Slice(step=ast.expr())):
-                raise Refusal("a slice with a step is not supported", "loop over a range")
             case ast.GeneratorExp(generators=loops) if any(loop.is_async for loop in loops):
                 raise Refusal("async for is not supported")
             case ast.Name(ctx=ast.Load()) | ast.Attribute():
                 self._visit_value(resolve(node))
             case ast.Call(function) if (callee := resolve(function)) is not _UNKNOWN:
                 self.visit_callee(callee)
-            case ast.Call(ast.Attribute(owner, name)) if not library.is_method(name):
-                # A local name may be a list that the function builds, or a module that it imports.
-                is_local = isinstance(owner, ast.Name) and (name == "append" or hasattr(math, name))
-                if not is_local:
-                    raise Refusal(f"the method {name}() is not supported")
+            case ast.Call(ast.Attribute(_, name)) if not library.is_method(name):
+                return name
+        return None
 
 
 def _evaluated(*nodes: ast.AST) -> Iterator[ast.expr | ast.stmt]:
@@ -153,6 +178,10 @@ def _evaluated(*nodes: ast.AST) -> Iterator[ast.expr | ast.stmt]:
             yield from _evaluated(node.args, *node.body)
         elif not isinstance(node, ast.Raise | ast.arg):
             yield from _evaluated(*ast.iter_child_nodes(node))
+
+
+def _changes_captured() -> Refusal:
+    return Refusal("it changes a captured object, which is a side effect", _SIDE_EFFECT)
 
 
 def _refuse_call(function: Any) -> Refusal:

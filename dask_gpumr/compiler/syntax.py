@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 Definition = ast.FunctionDef | ast.Lambda
-Comprehension = ast.ListComp | ast.GeneratorExp
+Comprehension = ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp
 
 
 def body_of(node: Definition) -> list[ast.stmt]:
@@ -31,10 +31,12 @@ def assigned_names(*statements: ast.stmt) -> list[str]:
 
 def bound_by(node: ast.AST) -> str | None:
     match node:
-        case ast.Name(name, ast.Store()) | ast.FunctionDef(name):
+        case ast.Name(name, ast.Store() | ast.Del()) | ast.FunctionDef(name):
+            return name
+        case ast.ExceptHandler(name=name):
             return name
         case ast.alias(name, alias):
-            return alias or name
+            return alias or name.partition(".")[0]
     return None
 
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-import struct
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -87,23 +86,3 @@ def powers_of_five() -> NDArray[np.uint64]:
             scaled = (1 << (bits + 127 if exponent >= -27 else 2 * bits + 128)) // power + 1
         words += divmod(scaled >> (scaled.bit_length() - 128), 2**64)
     return np.array(words, np.uint64)
-
-
-def str_set(members: Collection[bytes]) -> NDArray[np.uint64]:
-    """The mask of a hash table, its slots, and then the members' words. See ``str_set.cuh``.
-
-    A slot is 0, or a member's offset in words above its size in bytes.
-    """
-    mask = (4 << len(members).bit_length()) - 1
-    table = [mask] + [0] * (mask + 1)
-    for member in members:
-        words = struct.unpack(f"<{-(-len(member) // 8)}Q", member + bytes(-len(member) % 8))
-        code = len(member)
-        for word in words:
-            code = (code ^ word) * 0x9E3779B97F4A7C15 % 2**64
-            code ^= code >> 32
-        while table[1 + (code & mask)]:
-            code += 1
-        table[1 + (code & mask)] = len(table) << 32 | len(member)
-        table += words
-    return np.array(table, np.uint64)

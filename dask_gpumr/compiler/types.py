@@ -95,6 +95,7 @@ BYTES = Scalar(bytes, "Bytes")
 DATE = Scalar(datetime.date, "i64")  # In a column: days since 1970.
 DURATION = Scalar(datetime.timedelta, "i64")  # In a column: microseconds.
 RANGE = Scalar(range, "py::Range")
+WRITER = Scalar(object, "py::Writer")
 RUNNING_SUM = Scalar(float, "py::CompensatedSum")
 
 
@@ -111,18 +112,3 @@ class ListView(Type):
 
     def __str__(self) -> str:
         return f"list[{self.item}]"
-
-
-@dataclass(frozen=True)
-class StrSet(Type):
-    """Captured strings in a hash table. See ``str_set.cuh``."""
-
-    @property
-    def cpp(self) -> str:
-        return "const py::StrSet*"
-
-    def __str__(self) -> str:
-        return "a set or a long list of strings (which serves only for `in`)"
-
-
-STR_SET = StrSet()

@@ -17,10 +17,19 @@ from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, STR, ListVi
 
 @dataclass(frozen=True, eq=False)
 class Items:
-    """A tuple or list whose length is known, or a set, whose items may repeat."""
+    """A tuple or list whose length is known; a set, whose items may repeat; the values of a dict
+    whose keys are known; or the fields of an ``object``, which is a dataclass."""
 
     kind: type
     items: tuple[Value, ...]
+    #: The keys, or the names of the fields.
+    names: tuple[str, ...] = ()
+    #: The class of a named tuple or a dataclass.
+    maker: type | None = None
+
+    @property
+    def is_sequence(self) -> bool:
+        return self.kind in (tuple, list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +42,8 @@ class Stream:
     evaluation: ir.Block | None = None
     #: The number of items, if that is known before the code runs.
     length: int | None = None
+    #: For a view, which can be used many times: its dict.
+    viewed: Value | None = None
 
     @property
     def is_list(self) -> bool:
@@ -54,16 +65,11 @@ class Function:
     invoke: Callable[[Invocation], Value]
     #: The class or callable object that it is, if its attributes can be read: ``str.lower``.
     python: Any = None
+    #: How many positional arguments it takes, if no other number will do.
+    arity: int | None = None
 
     def __call__(self, *positional: Value) -> Value:
         return usable(self.invoke(Invocation(positional)))
-
-
-@dataclass(frozen=True, eq=False)
-class Keywords:
-    """The dict of a ``**`` parameter, which can only be passed on."""
-
-    values: Mapping[str, Value]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +85,8 @@ class Case:
     value: Value
     #: Whether it stems from literals and captured values alone, as a starting value does.
     is_preset: bool = False
+    #: Whether it stems from a type that the data might have, and may well never have.
+    is_guess: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,13 +101,15 @@ class Unusable:
     """A value that compiled code cannot hold. It is an error only to use it."""
 
     refusal: Refusal
+    #: The values that did not merge. If they are lists, they would once they were stored.
+    causes: Sequence[Value] = ()
 
 
 class Unset:
     """The contents of a slot before its first item. It merges with anything and is never read."""
 
 
-Value = ir.Operand | Items | Stream | Function | Keywords | Object | Either | Unusable | Unset
+Value = ir.Operand | Items | Stream | Function | Object | Either | Unusable | Unset
 
 PLAIN_TYPES: dict[type, Type] = {kind.python: kind for kind in (NONE, BOOL, INT, FLOAT, STR, BYTES)}
 
@@ -132,12 +142,21 @@ def literal(value: Value) -> Value:
 def is_list(value: Value) -> bool:
     if isinstance(value, Items):
         return value.kind is list
-    return value.is_list if isinstance(value, Stream) else isinstance(type_of(value), ListView)
+    if isinstance(value, Stream):
+        return value.is_list
+    kind = type_of(value)
+    return isinstance(kind, ListView) or getattr(kind, "python", None) is list
+
+
+class Unmerged(Refusal):
+    def __init__(self, value: Unusable) -> None:
+        super().__init__(value.refusal.reason, value.refusal.advice)
+        self.causes = value.causes
 
 
 def usable(value: Value) -> Value:
     if isinstance(value, Unusable):
-        raise value.refusal
+        raise Unmerged(value) if value.causes else value.refusal
     return value
 
 
@@ -145,19 +164,23 @@ def describe(value: Value) -> str:
     """The value's type, as users know it."""
     match value:
         case Items(kind, items):
-            return f"{kind.__name__}[{', '.join(map(describe, items))}]"
+            return f"{(value.maker or kind).__name__}[{', '.join(map(describe, items))}]"
         case Stream():
-            return "list" if value.is_list else "iterator"
+            return "list" if value.is_list else "dict view" if value.viewed else "iterator"
         case Either(cases):
             return " or ".join(sorted(describe(case.value) for case in cases))
         case Function():
             return "function"
-        case Keywords():
-            return "dict"
         case Object(python):
             return type(python).__name__
     return str(type_of(value) or "a value of several types")
 
 
-def unsupported(operation: str, *values: Value) -> Refusal:
-    return Refusal(f"{operation} is not supported for {' and '.join(map(describe, values))}")
+def unsupported(operation: str, *values: Value, raises: type[Exception] | None = None) -> Refusal:
+    reason = f"{operation} is not supported for {' and '.join(map(describe, values))}"
+    return Refusal(reason, raises=raises)
+
+
+def no_container(operation: str, value: Value) -> Refusal:
+    is_atom = type_of(value) in (NONE, BOOL, INT, FLOAT)
+    return unsupported(operation, value, raises=TypeError if is_atom else None)

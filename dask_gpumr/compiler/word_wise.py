@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from dask_gpumr.compiler import ir
+from dask_gpumr.compiler.stored_lists import is_mutable
 
 _KEEP_WORDS_APART = "py::lower", "py::upper"  # Cutting before these or after comes to the same.
 _DROP_SPACES = "py::strip_left", "py::strip_right"
@@ -53,7 +54,8 @@ def is_word_wise(statements: list[ir.Statement], record: ir.Operand, budget: ir.
             case [ir.Call("py::is_false") as test, ir.If(_, [ir.Leave(_, [])], []) as end, *body]:
                 inside = list(ir.walk(body))
                 own = Counter(_mentioned([step, test, end, *body]))
-                changed = {step.operands[1], *(v for s in inside for v in _changed(s))} - {budget}
+                changed = {step.operands[1], *(v for s in inside for v in _changed(s))}
+                changed = (changed | {*filter(is_mutable, own)}) - {budget}
                 return (
                     all(own[variable] == mentions[variable] for variable in changed)
                     and all(s.block in inside for s in inside if isinstance(s, ir.Leave))
@@ -89,7 +91,8 @@ def _changed(statement: ir.Statement) -> Iterable[ir.Operand]:
         case ir.Assign(target):
             return [target]
         case ir.Call(_, operands, result, _, in_place):
-            return [*(operands if in_place else []), *([result] if result else [])]
+            passed = (x for x in operands if in_place and isinstance(x, ir.Variable))
+            return [*passed, *([result] if result else [])]
     return []
 
 

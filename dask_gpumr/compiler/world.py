@@ -1,138 +1,181 @@
-"""Turns the objects that a function captured into values."""
+"""Turns the objects that a function captured into values, and finds the attributes of values."""
 
 from __future__ import annotations
 
 import functools
-import math
-import operator
+import inspect
+import sys
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
-from types import CodeType, FunctionType, MethodType
+from enum import Enum
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
-from dask_gpumr.compiler import ir, library, reflection, subscripts
+from dask_gpumr.compiler import calls, frozen, ir, library, reflection, subscripts
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.cases import split
+from dask_gpumr.compiler.cases import each_case, is_mixed
+from dask_gpumr.compiler.custom import class_of
 from dask_gpumr.compiler.diagnostics import Refusal, Source
+from dask_gpumr.compiler.library_classes import partial
 from dask_gpumr.compiler.merging import large_int
-from dask_gpumr.compiler.numeric_types import ArrayOf, Number
+from dask_gpumr.compiler.numeric_types import ArrayOf
 from dask_gpumr.compiler.snapshot import call_method
+from dask_gpumr.compiler.source import find_source
 from dask_gpumr.compiler.statements import function_of
-from dask_gpumr.compiler.types import BYTES, STR, Scalar
 from dask_gpumr.compiler.values import (
     NOTHING,
-    Either,
+    PLAIN_TYPES,
     Function,
     Invocation,
     Items,
     Object,
     Unusable,
     Value,
+    constant,
     describe,
-    type_of,
+    literal,
     usable,
 )
 
-_IMPORTABLE = {"math": math, "operator": operator}
+_PRELUDE = f"{__package__}.prelude"
 
 
 class CapturedWorld:
     def __init__(self, b: Builder, sources: Mapping[CodeType, Source]) -> None:
-        self.b, self.depth = b, 0
+        self.b = b
         self._sources = sources
         # By where each was found, never by value: the code must not depend on which are equal.
         self._loaded: dict[Hashable, Value] = {}
+        self._originals: dict[Value, Any] = {}
         self._owners: list[object] = []
 
     def module(self, name: str) -> Value:
-        if name not in _IMPORTABLE:
+        if name.partition(".")[0] not in sys.stdlib_module_names or name not in sys.modules:
             raise Refusal("this import is not supported here", "import it outside the function")
-        return Object(_IMPORTABLE[name])
+        return Object(sys.modules[name])
 
     def attribute(self, owner: Value, name: str) -> Value:
-        if isinstance(owner, Either):
-            return split(self.b, owner, lambda case: self.attribute(case, name))
-        kind = type_of(owner)
+        b, python = self.b, class_of(usable(owner))
+        if is_mixed(owner):
+            return each_case(b, owner, lambda case: self.attribute(case, name))
+        if isinstance(owner, Items) and owner.maker and name in owner.names:
+            return owner.items[owner.names.index(name)]
+        is_class = isinstance(getattr(owner, "python", None), type)
+        if (not is_class or name == "__name__") and (found := library.member(owner, name)):
+            method = library.lookup(b, found, owner)
+            return method() if inspect.isdatadescriptor(found) else method
         if isinstance(owner, Object | Function) and owner.python is not None:
-            member = self._member(owner.python, name, reflection.attribute_of)
-            if isinstance(member, Object) and isinstance(member.python, reflection.Getter):
-                if getter := self._callable(member.python.method):
-                    return getter()
-                raise Refusal(f"the property {name} is supported only on a captured name")
-            return member
-        if isinstance(owner, ir.Operand) and isinstance(kind, ArrayOf) and name == "shape":
-            return subscripts.shape(self.b, owner)
-        python = kind.python if isinstance(kind, Scalar) and kind in (STR, BYTES) else None
-        if isinstance(kind, Number) and kind.numpy:
-            python = np.generic
-        if python and library.is_implemented(method := vars(python).get(name)):
-            return library.lookup(self.b, method, owner)
-        raise Refusal(f"{describe(owner)}.{name} is not supported")
+            return self._read(self._member(owner.python, name, reflection.attribute_of), name)
+        if isinstance(owner, Items) and owner.maker and hasattr(owner.maker, name):
+            return self._of_class(owner, inspect.getattr_static(owner.maker, name), name)
+        if isinstance(owner, ir.Operand) and isinstance(owner.type, ArrayOf) and name == "shape":
+            return subscripts.shape(b, owner)
+        is_missing = python and python.__module__ == "builtins" and not hasattr(python, name)
+        raises = AttributeError if is_missing else None
+        raise Refusal(f"{describe(owner)}.{name} is not supported", raises=raises)
+
+    def _read(self, member: Value, name: str) -> Value:
+        if isinstance(member, Object) and isinstance(member.python, reflection.Getter):
+            if getter := self._callable(member.python.method):
+                return getter()
+            raise Refusal(f"the property {name} is supported only on a captured name")
+        return member
+
+    def _of_class(self, owner: Items, member: Any, name: str) -> Value:
+        """A method or a property of a named tuple or a dataclass."""
+        written = member.fget if type(member) is property else member
+        if not (type(written) is FunctionType and (function := self._callable(written))):
+            raise Refusal(f"{describe(owner)}.{name} is not supported")
+        return partial(self.b, function, owner) if written is member else function(owner)
 
     def load(self, item: Any) -> Value:
         if item is None:
             return NOTHING
         if argument := self.b.arguments.hold(item):
             return argument
-        if type(item) in (tuple, list, set, frozenset):
-            return self._container(item)
+        if frozen.is_container(item):
+            self._originals[value := self._container(item)] = item
+            return value
+        if type(item) in frozen.COLUMNS:
+            self._originals[value := frozen.COLUMNS[type(item)].hold(self.b, item)] = item
+            return value
         if isinstance(item, np.ndarray | np.generic | int | str | dict):
-            return Unusable(_not_held(item))
+            return Object(item) if isinstance(item, Enum) else Unusable(_not_held(item))
         return self._callable(item) or Object(item)
+
+    def known(self, value: Value) -> Any:
+        if isinstance(written := literal(usable(value)), ir.Constant):
+            return written.value
+        if value in self._originals:
+            return self._originals[value]
+        if isinstance(value, Object) or (isinstance(value, Function) and value.python):
+            return value.python
+        if isinstance(value, Items) and value.kind is not object and not value.maker:
+            items = map(self.known, value.items)
+            return value.kind(zip(value.names, items, strict=True) if value.names else items)
+        raise Refusal(
+            f"this {describe(value)} must not depend on the record",
+            "write it in place, or define it outside the function",
+        )
+
+    def function(self, written: Callable[..., Any]) -> Function:
+        assert isinstance(written, FunctionType)
+        found = self._member(written, "", lambda *_: self._function(written))
+        assert isinstance(found, Function)
+        return found
 
     def _member(self, owner: object, name: str, read: Callable[[Any, str], Any]) -> Value:
         if (id(owner), name) not in self._loaded:
             self._owners.append(owner)
-            self._loaded[id(owner), name] = self.load(read(owner, name))
+            found = read(owner, name)
+            self._loaded[id(owner), name] = found if type(found) is Function else self.load(found)
         return self._loaded[id(owner), name]
 
     def _container(self, container: Any) -> Value:
-        is_set = isinstance(container, set | frozenset)
-        is_long = len(container) > reflection.MOST_ITEMS
-        if (is_set or is_long) and set(map(type, container)) == {str}:
-            return self.b.arguments.str_set(container)
-        if is_long:
-            reason = f"it has more than {reflection.MOST_ITEMS} items"
-            return Unusable(Refusal(reason, "use a NumPy array, if they are numbers"))
-        if is_set and any(isinstance(item, np.generic | tuple) for item in container):
-            return Unusable(Refusal("a captured set may hold only Python's numbers and strings"))
-        items = tuple(map(self.load, container))
+        """A small one is its items, each of its own type, unless a table serves better."""
+        python, is_small = type(container), len(container) <= reflection.MOST_ITEMS
+        if python is dict and is_small and {*map(type, container)} <= {str}:
+            if not frozen.is_uniform([*container.values()]):
+                return self._items(Items(dict, (), (*container,)), container.values())
+        elif is_small and isinstance(container, tuple):
+            return self._items(frozen.record(python, ()), container)
+        elif is_small and python is list:
+            return self._items(Items(list, ()), container)
+        try:
+            return frozen.freeze(self.b, container)
+        except Refusal as refusal:
+            return Unusable(refusal)
+
+    def _items(self, model: Items, objects: Any) -> Value:
+        items = tuple(map(self.load, objects))
         unusable = (item for item in items if isinstance(item, Unusable))
-        return next(unusable, Items(set if is_set else type(container), items))
+        return next(unusable, replace(model, items=items))
 
     def _callable(self, item: Any) -> Function | None:
         if library.is_implemented(item):
             return self._library_function(item)
-        if isinstance(item, FunctionType) and item.__code__ in self._sources:
-            return self._function(item)
+        if isinstance(item, FunctionType):
+            is_known = item.__code__ in self._sources or _is_prelude(item)
+            return self._function(item) if is_known else None
+        if calls.is_plain_class(item):
+            return calls.constructor(self.b, item)
         if isinstance(item, MethodType):
-            return self._partial(item.__func__, [Object(item.__self__)], {})
+            return self._partial(item.__func__, [item.__self__], {})
+        if isinstance(item, BuiltinMethodType) and (method := reflection.unbound(item)):
+            return self._partial(method, [item.__self__], {})
         if type(item) is functools.partial:
-            keywords = {name: self.load(value) for name, value in item.keywords.items()}
-            return self._partial(item.func, list(map(self.load, item.args)), keywords)
-        if type(item) is operator.methodcaller:
-            return self._method_caller(*reflection.call_of(item))
+            return self._partial(item.func, [*item.args], item.keywords)
+        if type(item) in reflection.GETTERS:
+            given, named = reflection.arguments_of(item)
+            keywords = {name: self.load(named[name]) for name in named}
+            call = Invocation([*map(self.load, given)], keywords)
+            made = library.lookup(self.b, type(item)).invoke(call)
+            return made if isinstance(made, Function) else None
         if (method := call_method(item)) and method.__code__ in self._sources:
-            function = self._partial(method, [Object(item)], {})
-            return function and replace(function, python=item)
+            return replace(partial(self.b, self._function(method), Object(item)), python=item)
         return None
-
-    def _method_caller(self, name: str, given: tuple[Any, ...], named: dict[str, Any]) -> Function:
-        positional = [*map(self.load, given)]
-        keywords = {keyword: self.load(value) for keyword, value in named.items()}
-
-        def invoke(call: Invocation) -> Value:
-            if len(call.positional) != 1 or call.keywords:
-                raise Refusal("a methodcaller takes one argument")
-            method = self.attribute(usable(call.positional[0]), name)
-            if not isinstance(method, Function):
-                raise Refusal(f"{describe(method)} cannot be called")
-            values = {keyword: usable(value) for keyword, value in keywords.items()}
-            return method.invoke(Invocation([*map(usable, positional)], values, call.then))
-
-        return Function(invoke)
 
     def _library_function(self, item: Any) -> Function:
         function = library.lookup(self.b, item)
@@ -140,37 +183,44 @@ class CapturedWorld:
             return Function(function.invoke, item)
 
         def invoke(call: Invocation) -> Value:  # As in str.lower(word).
-            kind = type_of(call.positional[0]) if call.positional else None
-            if not (isinstance(kind, Scalar) and kind.python is item.__objclass__):
-                raise Refusal(f"{item.__qualname__}() needs a {item.__objclass__.__name__}")
-            return function.invoke(call)
+            def on(owner: Value | None) -> Value:
+                if not (owner and issubclass(class_of(owner) or object, item.__objclass__)):
+                    raise Refusal(f"{item.__qualname__}() needs a {item.__objclass__.__name__}")
+                return function.invoke(replace(call, positional=[owner, *call.positional[1:]]))
+
+            return each_case(self.b, call.positional[0], on) if call.positional else on(None)
 
         return Function(invoke)
 
     def _function(self, function: FunctionType) -> Function:
-        source = self._sources[function.__code__]
-        defaults = {name: self.load(x) for name, x in reflection.defaults_of(function).items()}
+        if _is_prelude(function):
+            source = replace(find_source(function), is_users=False)
+        else:
+            source = self._sources[function.__code__]
+        defaults = {
+            name: self._default(function, name) for name in reflection.defaults_of(function)
+        }
 
         def read_outer(name: str) -> Value:
             return self._member(function, name, reflection.outer_variable)
 
-        return function_of(self, source, source.node, defaults, read_outer)
+        return function_of(self.b, source, source.node, defaults, read_outer)
 
-    def _partial(
-        self, item: Any, first: list[Value], keywords: dict[str, Value]
-    ) -> Function | None:
+    def _default(self, function: FunctionType, name: str) -> Value:
+        value = reflection.defaults_of(function)[name]
+        is_fixed = _is_prelude(function) and type(value) in PLAIN_TYPES
+        return constant(value) if is_fixed else self.load(value)
+
+    def _partial(self, item: Any, first: list[Any], named: dict[str, Any]) -> Function | None:
         function = self._callable(item)
         if function is None:
             return None
+        given = map(self.load, first)
+        return partial(self.b, function, *given, **{key: self.load(named[key]) for key in named})
 
-        def invoke(call: Invocation) -> Value:
-            positional = [*map(usable, first), *call.positional]
-            given = {name: usable(value) for name, value in keywords.items()}
-            return function.invoke(
-                replace(call, positional=positional, keywords={**given, **call.keywords})
-            )
 
-        return Function(invoke)
+def _is_prelude(function: FunctionType) -> bool:
+    return (function.__module__ or "").startswith(_PRELUDE)
 
 
 def _not_held(item: object) -> Refusal:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +9,9 @@ from numpy.typing import NDArray
 
 from dask_gpumr.columns.table import Table, cells
 from dask_gpumr.engines.buckets import Buckets, Unreduced, table_bytes, table_rows
-from dask_gpumr.engines.device import Array, Device, Module, Overrun
+from dask_gpumr.engines.device import Device, Module, Overrun
 from dask_gpumr.engines.job import Layout
+from dask_gpumr.engines.launches import Launches
 from dask_gpumr.engines.records import Records
 
 _SLAB_BYTES = 128  # As in HeapSlabs.
@@ -30,8 +29,7 @@ def combine(
     layout: Layout,
     kernels: Module,
     records: Records,
-    arguments: Array | None,
-    watch: Callable[[int], AbstractContextManager[Array | None]],
+    launches: Launches,
 ) -> Combined | None:
     """None if the chunk needs two passes: its output is far too large, or holds part of a record.
 
@@ -41,7 +39,8 @@ def combine(
     input_bytes = sum(buffer.nbytes for buffer in records.buffers)
     pair_guess = max(count, records.buffers[0].nbytes // 8 if records.are_text else 0)
     threads = shape.threads
-    if count < shape.count * threads:
+    most_threads = launches.most_threads(count)
+    if most_threads < shape.count * threads:
         threads = max(threads // _SMALL_BLOCK, min(threads, 32))
     pair_width, reduced_width = layout.pair_width, layout.reduced_width
     # Threads read a text a word at a time, which needs the cache.
@@ -54,7 +53,7 @@ def combine(
     budget = device.sizes.table
     page_bytes = shape.page_rows * 8 * max(pair_width, 1)
     block_bytes = 2 * page_bytes + (rows + shape.page_rows) * 8 * reduced_width
-    blocks = min(shape.count * occupancy, -(-count // threads), budget // 2 // block_bytes)
+    blocks = min(shape.count * occupancy, -(-most_threads // threads), budget // 2 // block_bytes)
     if not blocks:
         return None
     pages = -(-pair_guess // shape.page_rows) + blocks
@@ -73,9 +72,9 @@ def combine(
         heap = memory.empty(heap_size, np.uint8)
         survey = Buckets(layout, device).new_survey(len(pairs) + len(states))
         listed, tally = memory.empty(count, np.uint32), memory.zeros(6)
-        with watch(count) as halt:
+        with launches.inputs(records, count) as inputs:
             kernels.launch(
-                "combine", blocks, threads, count, records.addresses, arguments, halt, rows,
+                "combine", blocks, threads, count, *inputs, rows,
                 shape.page_rows, pairs, pages, spares, states, heap, heap_size, listed, tally,
                 *survey, shared=shared,
             )  # fmt: skip

@@ -32,11 +32,15 @@ class Overrun(Exception):
         self.times = times
 
 
+class Retry(Exception):
+    """The job has learned something from a chunk, which must be mapped again."""
+
+
 class Module(Protocol):
     """Compiled kernels. An argument is an integer, an Array (its address) or None (null)."""
 
-    def each(self, kernel: str, count: int, *arguments: Array | int | None) -> None:
-        """Run a kernel that loops over ``each(count)``."""
+    def each(self, kernel: str, count: int, *arguments: Array | None, threads: int = 0) -> None:
+        """Run a kernel that loops over ``each(count)``, on about so many ``threads`` if given."""
 
     def launch(
         self, kernel: str, blocks: int, threads: int, *arguments: Array | None, shared: int = 0

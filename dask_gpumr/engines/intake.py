@@ -9,7 +9,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 
-from dask_gpumr.engines.device import Arrival, Device, Overrun
+from dask_gpumr.engines import profile
+from dask_gpumr.engines.device import Arrival, Device, Overrun, Retry
 from dask_gpumr.engines.job import Job, Program
 from dask_gpumr.engines.stopping import interruptible, stop
 from dask_gpumr.sources.base import Chunk, Source
@@ -90,6 +91,8 @@ class Intake:
             except Overrun as overrun:
                 self._job.derived[_SUITABLE_BYTES] = max(1, staged.chunk.nbytes // overrun.times)
                 return None
+            except Retry:
+                return None
             except MemoryError:
                 self._unstage(keep=1)  # Before the device looks at what is free.
                 arrival.close()
@@ -123,7 +126,7 @@ class Intake:
         device = self._device
         depth = device.sizes.ahead if device else 2
         while len(self._staged) < depth and (chunk := self._next()):
-            program = self._job.program(chunk.record_type) if device else None
+            program = profile.program_for(self._job, chunk) if device else None
             if device and isinstance(program, Program):
                 arrival = device.fetch(chunk.buffers(), self._job.id, self._rank)
                 self._staged.append(_Staged(chunk, (program, arrival)))

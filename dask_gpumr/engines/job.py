@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 
 from dask_gpumr.columns.table import cells
 from dask_gpumr.compiler import Captured, Compiled, compile_mapper
-from dask_gpumr.compiler.types import INT, NONE, TupleOf, Type
+from dask_gpumr.compiler.types import INT, TupleOf, Type
 from dask_gpumr.engines.tables import TABLE_KERNELS
 from dask_gpumr.errors import NotCompilable
 from dask_gpumr.reducers import Fold, Reducer
@@ -141,8 +142,15 @@ class Job:
             raise self.mapper.problem
         if isinstance(record, str):
             raise NotCompilable(f"{self.mapper.location}: {record}")
-        mapper = compile_mapper(self.mapper, record)
-        layout = self.layout(mapper.key, mapper.value if self.reads_values else NONE)
+        return self._program(compile_mapper(self.mapper, record, self.reads_values))
+
+    def retype(self, record: Type | str, columns: tuple[Type, Type]) -> None:
+        """Give the program other columns, if it compiles with them."""
+        with suppress(NotCompilable):
+            self.derived[record] = self._program(self.derived[record].mapper.retyped(columns))
+
+    def _program(self, mapper: Compiled) -> Program:
+        layout = self.layout(mapper.key, mapper.value)
         if self.reducer and cells(layout.group).width > _WIDEST_KEY:
             raise NotCompilable(
                 f"{self.mapper.location}: a compiled key has at most {_WIDEST_KEY} numbers, "

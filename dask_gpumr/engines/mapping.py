@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -12,12 +11,14 @@ from numpy.typing import NDArray
 
 from dask_gpumr.columns.objects import from_objects
 from dask_gpumr.columns.table import Table, cells
+from dask_gpumr.compiler.pairs import brief
 from dask_gpumr.compiler.types import INT
-from dask_gpumr.engines import arguments, replay
+from dask_gpumr.engines import profile, replay
 from dask_gpumr.engines.buckets import Unreduced
 from dask_gpumr.engines.combiner import Combined, combine
-from dask_gpumr.engines.device import Array, Arrival, Device
+from dask_gpumr.engines.device import Array, Arrival, Device, Retry
 from dask_gpumr.engines.job import Job, Program
+from dask_gpumr.engines.launches import Launches
 from dask_gpumr.engines.records import Records, Text
 from dask_gpumr.engines.reduction import as_objects
 from dask_gpumr.engines.replay import Pair
@@ -39,7 +40,7 @@ class Mapping:
         self._tables = Tables(device)
         self._arrival = arrival
         device.prepare(*self._layout.later_sources)
-        self._arguments = arguments.on_device(job, device, program, program.mapper.arguments)
+        self._launches = Launches(job, program, device, chunk.nbytes)
         self._by_words = self._layout.is_on_chip and program.mapper.is_word_wise
         self._text: Text | None = None
         if isinstance(chunk, Lines):
@@ -72,6 +73,7 @@ class Mapping:
             return
         rows, given_up = [combined.rows], combined.given_up
         del combined
+        self._learn_from(given_up)
         if not len(given_up):  # The next chunk can arrive while this one is reduced.
             self._text = None
             vars(self).pop("_records", None)
@@ -83,38 +85,30 @@ class Mapping:
 
     def _combined(self, records: Records) -> Combined | None:
         kernels = self._device.module(self._program.source(records.reader, "combine.cuh"))
-        return combine(self._device, self._layout, kernels, records, self._arguments, self._watch)
-
-    def _watch(self, count: int) -> AbstractContextManager[Array | None]:
-        """A mapper without loops is quick whatever its records."""
-        return self._device.watching(count) if self._program.mapper.has_loops else nullcontext()
+        return combine(self._device, self._layout, kernels, records, self._launches)
 
     def _in_two_passes(self) -> Iterator[Unreduced | list[Pair]]:
         memory, count = self._memory, self._records.count
         kernels = self._device.module(self._program.source(self._records.reader, "map.cuh"))
-        inputs = self._records.addresses, self._arguments
+        launch = self._launches.each
         offsets = memory.empty(count + 1)
         positions = memory.empty(count + 1) if cells(self._layout.pairs).strings else None
         listed, listed_count = memory.empty(count, np.uint32), memory.zeros(1, np.uint32)
-        with self._watch(count) as halt:
-            kernels.each(
-                "count_pairs", count, *inputs, halt, offsets, positions, listed, listed_count
-            )
+        outputs = offsets, positions, listed, listed_count
+        launch(kernels, "count_pairs", self._records, range(count), *outputs)
         self._device.scan(offsets)
         if positions is not None:
             self._device.scan(positions)
         given_up = np.sort(memory.download(listed[: self._device.read(listed_count)]))
+        self._learn_from(given_up)
 
         for first, stop, rows, heap_bytes in self._batches(offsets, positions, given_up, 0, count):
             if self._size(rows, heap_bytes) > self._device.sizes.table and stop - first == 1:
                 yield self._replay(np.array([first]))[0]
                 continue
             table = self._tables.empty(self._layout.pairs, rows, heap_bytes)
-            with self._watch(stop - first) as halt:
-                kernels.each(
-                    "emit_pairs", stop - first, first, *inputs, halt, offsets, positions,
-                    table.rows, table.heap,
-                )  # fmt: skip
+            span, scans = range(first, stop), (offsets, positions)
+            launch(kernels, "emit_pairs", self._records, span, *scans, table.rows, table.heap)
             records = given_up[slice(*np.searchsorted(given_up, [first, stop]))]
             if len(records):
                 places = self._words_at(offsets, records) - self._device.read(offsets, first)
@@ -152,16 +146,25 @@ class Mapping:
         column = Table(INT, words, words[:0])
         return self._memory.download(self._tables.select(column, indices).rows).view("i8").ravel()
 
-    def _replay(self, indices: NDArray[Any]) -> tuple[list[Pair], list[int]]:
-        chunk = self._chunk
+    def _learn_from(self, given_up: NDArray[Any]) -> None:
+        if len(sample := profile.suspects(self._program, given_up, self.report.records)):
+            records = self._chunk.records(self._selection(sample))
+            if profile.widened(self._job, self._chunk.record_type, records) is not self._program:
+                raise Retry
+
+    def _selection(self, indices: NDArray[Any]) -> Sequence[Any]:
         selection: Sequence[Any] = indices.tolist()
-        if isinstance(chunk, Lines):
+        if isinstance(self._chunk, Lines):
             bounds = (
                 self._words_at(self._records.buffers[1], indices + at).tolist() for at in (0, 1)
             )
             selection = list(zip(*bounds, strict=True))
+        return selection
+
+    def _replay(self, indices: NDArray[Any]) -> tuple[list[Pair], list[int]]:
+        chunk, selection = self._chunk, self._selection(indices)
         if not self.report.replayed:
-            self.report.first_given_up = replay.describe(next(chunk.records(selection[:1]))[1])
+            self.report.first_given_up = brief(next(chunk.records(selection[:1]))[1])
         self.report.replayed += len(indices)
         return replay.map_records(self._job.mapper.function, chunk.records(selection), chunk.place)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import reprlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, islice
@@ -11,6 +10,7 @@ from typing import Any, NoReturn
 
 from dask_gpumr.columns.keys import PLAIN_KEYS, are_plain, plain_key, plain_value
 from dask_gpumr.columns.sizes import size_of
+from dask_gpumr.compiler.pairs import FIX, brief, pairs_in
 from dask_gpumr.engines.stopping import interruptible
 from dask_gpumr.reducers import Reducer
 from dask_gpumr.sources.base import Chunk
@@ -28,11 +28,6 @@ _KEY_BYTES = 150  # A guess, with its place in a dict.
 _PLAIN_VALUES = PLAIN_KEYS | {float, list}
 _CHECKED_KEYS = 8
 _CHECKED_ITEMS = 5
-_FIX = "Write `yield key, value`, `return key, value` or `return [(key, value), ...]`."
-
-_brief = reprlib.Repr()
-_brief.maxstring = _brief.maxother = 200
-describe = _brief.repr
 
 
 @interruptible()
@@ -44,14 +39,14 @@ def map_records(
     ends: list[int] = []
     for mark, record in records:
         try:
-            for pair in _pairs_in(mapper(record)):
+            for pair in pairs_in(mapper(record)):
                 if type(pair) is not tuple or len(pair) != 2:
                     pair = _as_pair(pair)
                 if type(pair[0]) not in PLAIN_KEYS or type(pair[1]) not in _PLAIN_VALUES:
                     pair = plain_key(pair[0]), plain_value(pair[1])
                 pairs.append(pair)
         except Exception as error:
-            _fail(error, "mapper", f"mapping the record {describe(record)}, {place(mark)}")
+            _fail(error, "mapper", f"mapping the record {brief(record)}, {place(mark)}")
         ends.append(len(pairs))
     return pairs, ends
 
@@ -94,7 +89,7 @@ def _group_records(
         try:
             pairs = mapper(record)
             if type(pairs) is not GeneratorType:
-                pairs = (pairs,) if type(pairs) is tuple and pairs else _pairs_in(pairs)
+                pairs = (pairs,) if type(pairs) is tuple and pairs else pairs_in(pairs)
             for pair in pairs:
                 try:
                     key, value = pair if type(pair) is tuple else _as_pair(pair)
@@ -114,7 +109,7 @@ def _group_records(
                     groups[key] = [value] if held is None else [held, value]
                     lists.append(groups[key])
         except Exception as error:
-            _fail(error, "mapper", f"mapping the record {describe(record)}, {place(mark)}")
+            _fail(error, "mapper", f"mapping the record {brief(record)}, {place(mark)}")
         if count == next_look:
             # With few keys, reducing early costs little and finds the values still in the cache.
             if sum(map(len, lists)) > min(_GROUPED_VALUES, BATCH + _VALUES_PER_KEY * len(groups)):
@@ -134,25 +129,9 @@ def _fail(error: Exception, role: str, activity: str) -> NoReturn:
     raise error
 
 
-def _pairs_in(returned: Any) -> Iterable[Any]:
-    if returned is None:
-        return ()
-    if isinstance(returned, tuple):
-        return (returned,) if returned else ()
-    if isinstance(returned, (str, bytes, bytearray, Mapping)) or not hasattr(returned, "__iter__"):
-        fix = "Return its .items()." if isinstance(returned, Mapping) else _FIX
-        raise TypeError(
-            f"the mapper returned the {type(returned).__name__} {describe(returned)}, "
-            f"which is neither a (key, value) pair nor an iterable of pairs. {fix}"
-        )
-    return returned  # type: ignore[no-any-return]
-
-
 def _as_pair(item: Any) -> Pair:
     if not isinstance(item, tuple | list) or len(item) != 2:
-        raise TypeError(
-            f"the mapper gave {describe(item)}, which is not a (key, value) pair. {_FIX}"
-        )
+        raise TypeError(f"the mapper gave {brief(item)}, which is not a (key, value) pair. {FIX}")
     return item[0], item[1]
 
 
@@ -221,5 +200,5 @@ def _for_each_key(step: Callable[[Any, Any], Any], groups: Mapping[Any, Any]) ->
         try:
             done[key] = step(key, item)
         except Exception as error:
-            _fail(error, "reducer", f"reducing the values of the key {describe(key)}")
+            _fail(error, "reducer", f"reducing the values of the key {brief(key)}")
     return done

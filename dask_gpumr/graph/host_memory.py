@@ -12,7 +12,7 @@ import psutil
 from dask.utils import format_bytes
 
 from dask_gpumr.columns.keys import plain_key
-from dask_gpumr.engines.replay import describe
+from dask_gpumr.compiler.pairs import brief
 from dask_gpumr.engines.stopping import stop
 from dask_gpumr.graph import surroundings
 from dask_gpumr.reducers import List, Reducer
@@ -63,7 +63,7 @@ class Growth:
         else:
             return
         keys = [key for key, weight in weigh_keys().items() if 2 * weight > size]
-        cause = f"the values of the key {describe(keys[0])}" if keys else "the keys and values"
+        cause = f"the values of the key {brief(keys[0])}" if keys else "the keys and values"
         raise MemoryError(f"{cause} outgrow this machine's memory: {problem}.")
 
 
@@ -116,7 +116,7 @@ def check_keys(reducer: Reducer, weights: Iterable[dict[Any, int]]) -> None:
         needed = size * (_AS_COLUMNS if type(reducer) is List else _AS_OBJECTS)
         if size > _NOTABLE_BYTES and needed > _USABLE * _limit():
             raise MemoryError(
-                f"the values of the key {describe(key)} need about {format_bytes(needed)} in one "
+                f"the values of the key {brief(key)} need about {format_bytes(needed)} in one "
                 f"process, which can spare {format_bytes(int(_USABLE * _limit()))}. Divide the "
                 f"key, or use a reducer that does not keep every value as {reducer.name} does."
             )

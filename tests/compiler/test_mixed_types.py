@@ -143,7 +143,7 @@ def test_an_emitted_value_keeps_its_type():
     records = ["1 2", "", "0.5"]
     for mapper in (total, shortest, last, positive):
         pairs, replayed = run(records, mapper)
-        assert (repr(pairs), replayed) == (repr(list(map(mapper, records))), 1)
+        assert (repr(pairs), replayed) == (repr(list(map(mapper, records))), 0)
 
 
 def test_a_pair_or_none():

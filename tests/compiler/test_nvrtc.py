@@ -18,7 +18,8 @@ struct Sink {
 };
 extern "C" __global__ void run(const u64* arguments, const Mapper::Record* record, f64* total) {
   Sink sink{total};
-  Mapper::run(arguments, *record, sink);
+  py::Arena arena((py::ArenaPool*)total);
+  Mapper::run(arguments, &arena, *record, sink);
 }
 """
 

@@ -1,6 +1,5 @@
 """What is not compiled, and what the user is told."""
 
-import operator
 import random
 import re
 import time
@@ -20,7 +19,6 @@ def mapper_from(body):
     source = "def mapper(s):\n" + "".join(f"    {line}\n" for line in body.split("\n"))
     captured = {"seen": set(), "big": 2**70, "names": np.array(["a"]), "table": {"a": 1}}
     captured |= {"random": random, "time": time, "datetime": datetime, "np": np}
-    captured |= {"first": operator.itemgetter(0)}
     return capture(define(source, **captured)["mapper"])
 
 
@@ -44,7 +42,8 @@ def test_the_message_marks_the_expression():
     [
         ("print(s)", r"`print\(s\)`: print\(\) has a side effect.*Instead: emit"),
         ("seen.add(s)", "changes a captured object"),
-        ("table[s] = 1", "changes an object"),
+        ("table[s] = 1", "changes a captured object"),
+        ("try:\n    pass\nfinally:\n    pass", "finally is not supported"),
         ("global big\nbig = 1", "changes a global"),
         ("def f():\n    nonlocal s\n    s = ''\nf()", "changes an outer variable"),
         ("return s, random.random()", "is random.*Instead: draw"),
@@ -52,10 +51,7 @@ def test_the_message_marks_the_expression():
         ("return s, np.random.rand()", "is random"),
         ("return s, time.time()", "clock"),
         ("return s, datetime.now()", "clock"),
-        ("try:\n    pass\nexcept ValueError:\n    pass", "try is not supported"),
-        ("return f'{s}', 1", "f-strings"),
-        ("return s.title(), 1", r"title\(\) is not supported"),
-        ("return s[::-1], 1", "step"),
+        ("return s.encode().hex(), 1", r"hex\(\) is not supported"),
         ("return s, hash(s)", r"hash\(\) is not supported"),
         ("return s, missing", "'missing' is not defined"),
     ],
@@ -74,32 +70,22 @@ def test_problems_known_without_types(body, message):
         ("return s, 1, 2", r"tuple\[str, int, int\] is not a \(key, value\) pair"),
         ("yield s", r"str is not a \(key, value\) pair"),
         ("return [s, 1]", "not a .* pair"),
-        ("yield s, 1\nyield s, 0.5", r":3: .*tuple\[str, float\], and an earlier one"),
         ("return s, s.split()", r"of type list\[str\] is not supported"),
-        ("if s:\n    a = [c for c in s]\nreturn s, len(a)", "list or unassigned"),
-        ("return s, len(s) if s else float(s)", "float or int, depending on the path"),
         ("for w in s:\n    pass\nreturn w, 1", "`w`: it may have no value here"),
         ("t = ()\nfor w in s:\n    t += (w,)\nreturn s, len(t)", "depending on the path"),
         ("t = 0\nfor w in s:\n    t = (t, t)\nreturn s, t[0]", "depending on the path"),
-        ("n = s or 0\nreturn s, n + 1", "`.` is not supported for str and int"),
-        ("return s, len(s) and s", "int or str"),
         ("g = (c for c in s)\nreturn any(g), any(g)", "used already"),
         ("g = (c for c in s)\nfor w in s:\n    yield w, any(g)", "used already"),
         ("n = 0\nm = [(n := 1) for c in s]\nreturn s, n", "inside a comprehension"),
         ("for f in [lambda: c for c in s]:\n    yield f(), 1", "not supported for function"),
-        ("a = [1]\nb = a\na += [2]\nreturn s, len(b)", "in place"),
-        ("a = []\na.append(s)\nreturn s, len(a)", "append is not supported"),
-        ("return s, sum(1 for c in {s, s})", "iteration is not supported for set"),
         ("return mapper(s[1:]) if s else None", "recursion"),
         ("return s, len(s) + big", "beyond 64 bits"),
         ("return s, len(s) & 2**64 - 1", "beyond 64 bits"),
         ("return s, names[0]", "dtype <U1"),
-        ("return s, table[s]", "captured dict"),
         ("return s, '\\ud83d'", "surrogate"),
         ("return s, s.split(1)", "str is needed, not int"),
         ("return s, s.strip(chars='a')", r"this call of strip\(\)"),
         ("return s, str.lower(1)", "needs a str"),
-        ("return max(s.split(), key=first), 1", "itemgetter is not supported.*use a lambda"),
         ("return s, s is s", "`is`"),
         ("x = yield s, 1", "this kind of expression"),
     ],

@@ -26,7 +26,7 @@ class HostModule(Module):
     def __init__(self, library: Path) -> None:
         self._library = ctypes.CDLL(str(library))
 
-    def each(self, kernel: str, count: int, *arguments: Array | int | None) -> None:
+    def each(self, kernel: str, count: int, *arguments: Array | None, threads: int = 0) -> None:
         self._call(kernel, count, *arguments)
 
     def launch(

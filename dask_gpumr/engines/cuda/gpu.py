@@ -51,9 +51,10 @@ class GpuModule(Module, ABC):
         if blocks:
             self._launch(kernel, blocks, threads, shared, self._gpu.words(arguments))
 
-    def each(self, kernel: str, count: int, *arguments: Array | int | None) -> None:
-        threads = self._gpu.limits.threads
-        self.launch(kernel, -(-count // threads), threads, count, *arguments)
+    def each(self, kernel: str, count: int, *arguments: Array | None, threads: int = 0) -> None:
+        block = self._gpu.limits.threads
+        block = min(block, threads or block)
+        self.launch(kernel, -(-(threads or count) // block), block, count, *arguments)
 
     @abstractmethod
     def _launch(

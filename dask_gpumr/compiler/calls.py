@@ -1,0 +1,87 @@
+"""Binds the arguments of a call, and makes the objects that are only their fields."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+from collections.abc import Mapping
+from inspect import Parameter, Signature
+from typing import Any, cast
+
+from dask_gpumr.compiler import ir
+from dask_gpumr.compiler.builder import Builder
+from dask_gpumr.compiler.diagnostics import Refusal
+from dask_gpumr.compiler.frozen import is_record
+from dask_gpumr.compiler.values import Function, Invocation, Items, Value, literal, usable
+
+_POSITIONAL = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
+# With any of these, a dataclass is more than its fields.
+_SPECIAL = "__post_init__", "__bool__", "__len__", "__getattr__", "__getattribute__", "__new__"
+
+
+def bind(signature: Signature, call: Invocation) -> dict[str, Value]:
+    try:
+        bound = signature.bind(*call.positional, **call.keywords)
+    except TypeError as error:
+        raise Refusal(f"the call is wrong: {error}", "match the function's parameters") from None
+    bound.apply_defaults()
+    return {name: _packed(value) for name, value in bound.arguments.items()}
+
+
+def _packed(value: Value | tuple[Value, ...] | dict[str, Value]) -> Value:
+    if isinstance(value, tuple):
+        return Items(tuple, value)
+    return Items(dict, (*value.values(),), (*value,)) if isinstance(value, dict) else value
+
+
+def arity_of(signature: Signature) -> int | None:
+    parameters = [p for p in signature.parameters.values() if p.kind <= Parameter.VAR_POSITIONAL]
+    is_fixed = all(p.kind in _POSITIONAL and p.default is Parameter.empty for p in parameters)
+    return len(parameters) if is_fixed else None
+
+
+def keywords_in(value: Value) -> Mapping[str, Value]:
+    """What ``**value`` passes."""
+    if not (isinstance(value, Items) and value.kind is dict):
+        raise Refusal("`**` takes only a dict whose keys are written in place")
+    return dict(zip(value.names, value.items, strict=True))
+
+
+def text_of(value: Value) -> str | None:
+    """A string that is written in place or captured."""
+    known = literal(value)
+    return known.value if isinstance(known, ir.Constant) and type(known.value) is str else None
+
+
+def is_plain_class(item: Any) -> bool:
+    """Whether it is a named tuple or a dataclass whose constructor only sets the fields."""
+    if not isinstance(item, type) or item is tuple:
+        return False
+    if is_record(item):
+        return True
+    if not dataclasses.is_dataclass(item):
+        return False
+    bases, fields = item.__mro__[:-1], dataclasses.fields(item)
+    constructor = getattr(item.__init__, "__code__", None)
+    return (
+        bool(constructor and constructor.co_filename.startswith("<"))
+        and not any(name in vars(base) for base in bases for name in _SPECIAL)
+        and (item.__setattr__ is object.__setattr__ or cast(Any, item).__dataclass_params__.frozen)
+        and [field.name for field in fields] == [*inspect.signature(item).parameters]
+        and all(field.default_factory is dataclasses.MISSING for field in fields)
+        and not any(hasattr(type(field.default), "__get__") for field in fields)
+    )
+
+
+def constructor(b: Builder, python: type) -> Function:
+    parameters = [
+        p if p.default is Parameter.empty else p.replace(default=b.world.load(p.default))
+        for p in inspect.signature(python).parameters.values()
+    ]
+    signature, kind = Signature(parameters), tuple if issubclass(python, tuple) else object
+
+    def invoke(call: Invocation) -> Value:
+        fields = bind(signature, call)
+        return call.then(Items(kind, (*map(usable, fields.values()),), (*fields,), python))
+
+    return Function(invoke, python, arity_of(signature))
