@@ -11,7 +11,7 @@ from dask_gpumr.compiler import capture
 from dask_gpumr.engines.job import Job
 from dask_gpumr.engines.select import ENGINES
 from dask_gpumr.graph import notices, surroundings
-from dask_gpumr.graph.inputs import as_input, fused
+from dask_gpumr.graph.inputs import as_input
 from dask_gpumr.graph.plan import plan
 from dask_gpumr.graph.result import Result
 
@@ -74,8 +74,7 @@ def map_reduce(
         memory_limit=settings.memory_limit(),
     )
     capacity = surroundings.capacity()
-    with_steps = fused(collection, mapper, job, capacity)
-    source, job = with_steps or (as_input(collection, job, capacity), job)
+    source, job = as_input(collection, mapper, job, capacity)
     notices.expect(job)
     notices.Notice(job.id, job.objection(source.record_type)).deliver(stacklevel=2)
     return Result(

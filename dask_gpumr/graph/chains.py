@@ -1,119 +1,160 @@
-"""Steps between ``read_text`` and a job, composed with its mapper so that they compile with it.
+"""A Bag that is text files and steps after them, as those files and one mapper of their lines.
 
-Dask's functions are matched by identity. The compositions are ordinary Python in the compiled
-subset, so CPython replays them like any other mapper.
+Each input of ``dask.bag.concat`` is a branch with steps of its own. Where branches differ, a file's
+label ends with the number of its branch, and the mapper chooses by that.
 """
 
 from __future__ import annotations
 
-import inspect
-import itertools
-import operator
-from collections.abc import Callable, Iterator
-from functools import partial
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-import tlz
 from dask.bag import Bag
-from dask.bag.core import map_chunk, reify, starmap_chunk
+from dask.utils import key_split
 
-Function = Callable[..., Any]
+from dask_gpumr.compiler import capture, compile_mapper
+from dask_gpumr.errors import NotCompilable
+from dask_gpumr.graph import steps
+from dask_gpumr.graph.read_text import text_files
+from dask_gpumr.graph.steps import Function, Step, composed, likeness, step_of
+from dask_gpumr.graph.text_bag import own_files
+from dask_gpumr.sources.files import TextFile
+from dask_gpumr.sources.text import record_type
+
+_MOST_BRANCHES = 16  # The compiled code has a copy of the mapper for each.
+_TEXT_LAYERS = "read-text-", "read-block-", "file_to_blocks-"
 
 
-def unchained(bag: Bag, mapper: Function) -> tuple[Bag, Function]:
-    """The Bag before all the last steps that can be composed, and a mapper of its items."""
+class Unfused(Exception):
+    """Why Dask has to run a Bag's steps."""
+
+
+@dataclass(frozen=True)
+class _Branch:
+    files: list[TextFile]
+    steps: tuple[Step, ...]
+
+
+class Chain:
+    """Raises Unfused for any other Bag."""
+
+    def __init__(self, bag: Bag) -> None:
+        self._branches = list(_branches(bag, ()))
+        kinds = [(bool(each.files[0].label), likeness(each.steps)) for each in self._branches]
+        distinct = dict(zip(kinds, self._branches, strict=True))
+        if len(distinct) > _MOST_BRANCHES:
+            raise Unfused(f"concat joins over {_MOST_BRANCHES} different chains of steps")
+        self._distinct = list(distinct.values())
+        self._numbers = [*map([*distinct].index, kinds)]
+        self._has_paths = any(has_paths for has_paths, _ in distinct)
+
+    @property
+    def steps(self) -> list[Step]:
+        return list(dict.fromkeys(step for each in self._distinct for step in each.steps))
+
+    def files(self) -> list[TextFile]:
+        if len(self._distinct) == 1:
+            return [file for each in self._branches for file in each.files]
+        return [
+            replace(file, label=(file.path, number) if self._has_paths else (number,))
+            for number, each in zip(self._numbers, self._branches, strict=True)
+            for file in each.files
+        ]
+
+    def around(self, mapper: Function) -> Function:
+        """A mapper of the records of `files`."""
+        if len(self._distinct) == 1:
+            return composed(self._distinct[0].steps, mapper)
+        branches = [
+            _unlabelled(composed(each.steps, mapper), bool(each.files[0].label))
+            for each in self._distinct
+        ]
+        return _chosen(branches, 0)
+
+    def blame(self, problem: NotCompilable) -> str:
+        """The first step that does not compile, given the ``problem`` of the whole."""
+        for each in self._distinct:
+            counts = range(1, len(each.steps) + 1)
+            at = bisect_left(counts, True, key=lambda count: bool(_problem(each, count)))
+            if found := at < len(counts) and _problem(each, at + 1):
+                return f"step {at + 1}, {each.steps[at].name}, is not compiled: {_outside(found)}"
+        return f"the mapper is not compiled with them: {_outside(problem)}"
+
+
+def reads_text(bag: Bag) -> bool:
+    """Whether its items come from ``read_text``, with no job in between."""
+    names = [name for name in bag.dask.layers if isinstance(name, str)]
+    has_job = any(name.startswith("job-") for name in names)
+    return not has_job and any(name.startswith(_TEXT_LAYERS) for name in names)
+
+
+def _branches(bag: Bag, after: tuple[Step, ...]) -> Iterator[_Branch]:
     while len(parents := bag.dask.dependencies.get(bag.name, set())) == 1:
         (parent,) = parents
-        composed = _composed(bag.dask.get((bag.name, 0)), (parent, 0), mapper)
-        if composed is None:
+        if not (step := step_of(bag.dask.get((bag.name, 0)), (parent, 0))):
             break
-        bag, mapper = Bag(bag.dask, parent, bag.npartitions), composed
-    return bag, mapper
+        bag, after = Bag(bag.dask, parent, bag.npartitions), (step, *after)
+    if files := own_files(bag) or text_files(bag):
+        yield _Branch(files, after)
+    elif joined := _concatenated(bag):
+        for each in joined:
+            yield from _branches(each, after)
+    elif bag.name.startswith("bag-from-delayed"):
+        raise Unfused("only Dask can read these files as this call of read_text does")
+    else:
+        raise Unfused(f"{key_split(bag.name)} is not a step on one item of one Bag")
 
 
-def _composed(task: Any, source: tuple[str, int], then: Function) -> Function | None:
-    """For a task that makes a partition from ``source`` item by item."""
+def _concatenated(bag: Bag) -> list[Bag]:
+    """The Bags whose partitions, in order, are those of ``bag``."""
+    joined: list[Bag] = []
+    for index in range(bag.npartitions if bag.name.startswith("concat-") else 0):
+        key = bag.dask.get((bag.name, index))
+        if type(key) is not tuple or [*map(type, key)] != [str, int]:
+            return []
+        if joined and key == (joined[-1].name, joined[-1].npartitions):
+            joined[-1].npartitions += 1
+        elif key[1] == 0:
+            joined.append(Bag(bag.dask, key[0], 1))
+        else:
+            return []
+    return joined
 
-    def is_source(item: Any) -> bool:
-        return type(item) is tuple and [*map(type, item)] == [str, int] and item == source
 
-    if not (type(task) is tuple and len(task) == 2 and (task[0] is reify or task[0] is list)):
-        return None
-    match task[1]:
-        case (step, function, [first, *others], None, dict(named)) if step is map_chunk:
-            repeats = (type(other) is tuple and other[0] is itertools.repeat for other in others)
-            if is_source(first) and all(repeats):
-                return _mapped(_compilable(function, named), tuple(o[1] for o in others), then)
-        case (step, function, first, dict(named)) if step is starmap_chunk and is_source(first):
-            return _starmapped(_compilable(function, named), then)
-        case (step, function, first) if step is filter and is_source(first):
-            return _filtered(function or bool, then)
-        case (step, function, first) if step is tlz.remove and is_source(first):
-            return _without(function or bool, then)
-        case (step, int(index), first) if step is tlz.pluck and is_source(first):
-            return _plucked(index, then)
-        case (step, first) if step is tlz.concat and is_source(first):
-            # What any other mapper returns may be a pair, several or None.
-            return _flattened(then) if inspect.isgeneratorfunction(then) else None
+def _unlabelled(then: Function, has_path: bool) -> Function:
+    if has_path:
+        return lambda record: then(record[:2])
+    return lambda record: then(record[0])
+
+
+def _chosen(branches: Sequence[Function], first: int) -> Function:
+    """For the branches that are numbered from ``first`` on."""
+    if len(branches) == 1:
+        return branches[0]
+    half = len(branches) // 2
+    middle = first + half
+    left, right = _chosen(branches[:half], first), _chosen(branches[half:], middle)
+    return lambda record: left(record) if record[-1] < middle else right(record)
+
+
+def _nothing(item: Any) -> None:
+    pass
+
+
+def _problem(branch: _Branch, count: int) -> NotCompilable | None:
+    """With the first ``count`` steps."""
+    try:
+        first_steps = capture(composed(branch.steps[:count], _nothing))
+        compile_mapper(first_steps, record_type(branch.files[0]))
+    except NotCompilable as problem:
+        return problem
     return None
 
 
-def _compilable(function: Function, named: dict[str, Any]) -> Function:
-    """With ``Bag.str``'s method, which compiles only for strings, and any keyword arguments."""
-    if isinstance(function, operator.methodcaller):
-        match function.__reduce__():
-            case (maker, (str(name), *arguments)) if maker is operator.methodcaller:
-                if hasattr(str, name) and not named:
-                    return _called(getattr(str, name), tuple(arguments))
-    return partial(function, **named) if named else function
-
-
-def _called(method: Function, arguments: tuple[Any, ...]) -> Function:
-    return lambda text: method(text, *arguments)
-
-
-def _mapped(function: Function, arguments: tuple[Any, ...], then: Function) -> Function:
-    if not inspect.isgeneratorfunction(then):
-        return lambda item: then(function(item, *arguments))
-
-    def step(item: Any) -> Iterator[Any]:
-        yield from then(function(item, *arguments))
-
-    return step
-
-
-def _starmapped(function: Function, then: Function) -> Function:
-    return _mapped(lambda item: function(*item), (), then)
-
-
-def _plucked(index: int, then: Function) -> Function:
-    return _mapped(lambda item: item[index], (), then)
-
-
-def _filtered(keeps: Function, then: Function) -> Function:
-    if not inspect.isgeneratorfunction(then):
-
-        def one(item: Any) -> Any:
-            if keeps(item):
-                return then(item)
-            return None
-
-        return one
-
-    def step(item: Any) -> Iterator[Any]:
-        if keeps(item):
-            yield from then(item)
-
-    return step
-
-
-def _without(drops: Function, then: Function) -> Function:
-    return _filtered(lambda item: not drops(item), then)
-
-
-def _flattened(then: Function) -> Function:
-    def step(items: Any) -> Iterator[Any]:
-        for item in items:
-            yield from then(item)
-
-    return step
+def _outside(problem: NotCompilable) -> str:
+    """Without its place, if that is in the code that composes."""
+    if str(problem).startswith((__file__, steps.__file__)):
+        return str(problem).splitlines()[0].split("`: ", 1)[-1]
+    return str(problem)

@@ -22,6 +22,7 @@ def explain(job: Job, source: Input) -> str:
     rows = {
         "engine": _engine(job),
         "input": f"{source.description}, in {len(source.sources):,} task(s)",
+        **({"steps": source.steps} if source.steps else {}),
         "record": str(record) if isinstance(record, Type) else unknown,
     }
     mapper = f"{job.mapper.name} ({job.mapper.location})"

@@ -14,12 +14,11 @@ from dask.bag import Bag
 
 from dask_gpumr.compiler import capture
 from dask_gpumr.compiler.types import Type
-from dask_gpumr.engines.job import Job, Program
-from dask_gpumr.graph.chains import unchained
-from dask_gpumr.graph.read_text import text_files
+from dask_gpumr.engines.job import Job
+from dask_gpumr.errors import NotCompilable
+from dask_gpumr.graph.chains import Chain, Unfused, reads_text
 from dask_gpumr.graph.sizing import map_share
 from dask_gpumr.graph.surroundings import Capacity
-from dask_gpumr.graph.text_bag import own_files
 from dask_gpumr.sources import arrays, items, text
 from dask_gpumr.sources.arrays import ArraySource
 from dask_gpumr.sources.files import TextFile
@@ -37,36 +36,23 @@ class Input:
     description: str
     nbytes: int  # Or a guess.
     collections: Sequence[Any] = field(default_factory=list)  # That the tasks refer to.
+    #: What became of the steps between ``read_text`` and the job, if there are any.
+    steps: str | None = None
 
     def without_data(self) -> Input:
         return replace(self, sources=[None] * len(self.sources), collections=[])
 
 
-def fused(
+def as_input(
     collection: Any, mapper: Callable[[Any], Any], job: Job, capacity: Capacity
-) -> tuple[Input, Job] | None:
-    """Text files and a job that includes the steps after them, if all of it compiles."""
-    if not isinstance(collection, Bag) or job.mapper.problem:
-        return None
-    lines, composed = unchained(collection, mapper)
-    if lines is collection or not (files := _files(lines)):
-        return None
-    whole = replace(capture(composed), name=job.mapper.name, location=job.mapper.location)
-    job = replace(job, mapper=whole, derived={})
-    return (
-        (_text(files, job, capacity), job)
-        if isinstance(job.program(text.record_type(files[0])), Program)
-        else None
-    )
-
-
-def _files(bag: Bag) -> list[TextFile] | None:
-    return own_files(bag) or text_files(bag)
-
-
-def as_input(collection: Any, job: Job, capacity: Capacity) -> Input:
+) -> tuple[Input, Job]:
+    """With the job to run on it, which includes the steps after ``read_text`` if they compile."""
     if isinstance(collection, Bag):
-        return _bag(collection, job, capacity)
+        try:
+            return _fused(Chain(collection), mapper, job, capacity)
+        except Unfused as reason:
+            steps = f"run in CPython: {reason}" if reads_text(collection) else None
+            return replace(_bag(collection), steps=steps), job
     members = collection if isinstance(collection, tuple) else (collection,)
     if not members or not all(map(_is_array, members)):
         raise TypeError(
@@ -82,7 +68,7 @@ def as_input(collection: Any, job: Job, capacity: Capacity) -> Input:
         )
     if len(lengths) > 1:
         raise ValueError(f"the arrays must have one length, not {[len(m) for m in members]}")
-    return _arrays(members, isinstance(collection, tuple), job, capacity)
+    return _arrays(members, isinstance(collection, tuple), job, capacity), job
 
 
 def _is_lazy(item: Any) -> bool:
@@ -94,6 +80,19 @@ def _is_array(item: Any) -> bool:
     return isinstance(item, np.ndarray) or _is_lazy(item) or arrays.is_on_gpu(item)
 
 
+def _fused(
+    chain: Chain, mapper: Callable[[Any], Any], job: Job, capacity: Capacity
+) -> tuple[Input, Job]:
+    files, steps = chain.files(), None
+    if (whole := chain.around(mapper)) is not mapper:
+        job = replace(job, mapper=capture(whole, around=mapper), derived={})
+        if isinstance(program := job.program(text.record_type(files[0])), NotCompilable):
+            raise Unfused(chain.blame(program))
+        if chain.steps:
+            steps = "\n  ".join(["are compiled with the mapper:", *(s.name for s in chain.steps)])
+    return replace(_text(files, job, capacity), steps=steps), job
+
+
 def _text(files: list[TextFile], job: Job, capacity: Capacity) -> Input:
     size = sum(map(text.weight, files))
     has_streams = any(text.weight(f) for f in files if not (f.is_seekable and f.is_local))
@@ -102,9 +101,7 @@ def _text(files: list[TextFile], job: Job, capacity: Capacity) -> Input:
     return Input(sources, record, f"the lines of {len(files):,} file(s), read as bytes", size)
 
 
-def _bag(bag: Bag, job: Job, capacity: Capacity) -> Input:
-    if files := _files(bag):
-        return _text(files, job, capacity)
+def _bag(bag: Bag) -> Input:
     keys = bag.__dask_keys__()
     first = bag.dask[bag.name, 0] if bag.name.startswith("from_sequence") else None
     known = items.record_type(first) if isinstance(first, list) and first else None

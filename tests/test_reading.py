@@ -1,0 +1,91 @@
+"""Small inputs that have broken similar tools, with their answers written out."""
+
+import dask.bag as db
+import pytest
+
+import dask_gpumr as mr
+from dask_gpumr.graph import sizing
+
+READERS = pytest.mark.parametrize("read_text", [db.read_text, mr.read_text], ids=["dask", "mr"])
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(*contents):
+        paths = [tmp_path / f"{index}.txt" for index in range(len(contents))]
+        for path, content in zip(paths, contents, strict=True):
+            path.write_bytes(content)
+        return list(map(str, paths))
+
+    return write
+
+
+@pytest.fixture(params=[3, 99], ids=["many tasks", "one task"])
+def divided(request, monkeypatch):
+    """A job divides files as it likes, whatever the blocksize."""
+    monkeypatch.setattr(sizing, "share", lambda *_: request.param)
+
+
+def records(bag):
+    result = bag.map_reduce_gpu(lambda record: (record, 1), None, strict=True)
+    assert "read as bytes" in result.explain()
+    return [record for record, _ in result.compute()]
+
+
+def counts(bag):
+    return dict(bag.map_reduce_gpu(lambda record: (record, 1), strict=True).compute())
+
+
+@READERS
+def test_newlines(engine, divided, write, read_text):
+    assert records(read_text(write(b"a b\r\nc\r\nd\re\n"))) == ["a b\n", "c\n", "d\n", "e\n"]
+
+
+@READERS
+def test_no_block_cuts_a_character(engine, divided, write, read_text):
+    lines = ["é\n", "日本\n", "😀\n"]
+    assert records(read_text(write("".join(lines).encode()), blocksize=4)) == lines
+
+
+@READERS
+def test_a_bad_byte(engine, divided, write, read_text):
+    (path,) = write(b"a\nb\xff\n")
+    with pytest.raises(UnicodeDecodeError, match=f"at byte 3 of {path}"):
+        records(read_text(path))
+    assert records(read_text(path, errors="replace")) == ["a\n", "b\ufffd\n"]
+
+
+def test_a_byte_order_mark(engine, divided, write):
+    paths = write(b"\xef\xbb\xbfa\na\n")
+    assert counts(db.read_text(paths)) == {"\ufeffa\n": 1, "a\n": 1}
+    assert counts(mr.read_text(paths)) == {"a\n": 2}
+
+
+@READERS
+def test_a_delimiter(engine, divided, write, read_text):
+    paths = write(b"a$$b$$c")
+    for options in [{}, *({"blocksize": size} for size in range(1, 9))]:
+        assert records(read_text(paths, linedelimiter="$$", **options)) == ["a$$", "b$$", "c"]
+
+
+@READERS
+@pytest.mark.parametrize("options", [{}, {"blocksize": 3}], ids=str)
+def test_paths(engine, divided, write, read_text, options):
+    paths = write(b"a\nb\n", b"c\nd\ne\n")
+    bag = read_text(paths, include_path=True, **options)
+    assert counts(bag.pluck(1)) == {paths[0]: 2, paths[1]: 3}
+    assert records(bag)[1:3] == [("b\n", paths[0]), ("c\n", paths[1])]
+
+
+@READERS
+def test_lines_of_two_files_never_join(engine, divided, write, read_text):
+    paths = write(b"a\nb", b"c\r", b"\nd$", b"$e")
+    assert records(read_text(paths)) == ["a\n", "b", "c\n", "\n", "d$", "$e"]
+    assert records(read_text(paths[2:], linedelimiter="$$")) == ["\nd$", "$e"]
+
+
+def test_empty_partitions(engine, write):
+    paths = write(*(b"".join(b"%d\n" % n for n in range(at, at + 10)) for at in range(0, 100, 10)))
+    for numbers in db.from_sequence(range(100), npartitions=10), db.read_text(paths).map(int):
+        assert counts(numbers.filter(lambda n: n < 50)) == dict.fromkeys(range(50), 1)
+        assert counts(numbers.filter(lambda n: n < 0)) == {}
