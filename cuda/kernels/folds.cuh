@@ -55,7 +55,9 @@ template <class Value> struct ValueFold : PlainFold {
 };
 
 template <class Value, int sign, class Order = AsStored> struct Extreme : ValueFold<Value> {
-  template <class T> static bool beats(const T& a, const T& b) { return Order::of(a, b) * sign > 0; }
+  template <class T> static bool beats(const T& a, const T& b) {
+    return Order::of(a, b) * sign > 0;
+  }
   static bool beats(const f64& a, const f64& b) {
     return (a != a && b == b) || (sign > 0 ? a > b : a < b);
   }
