@@ -32,6 +32,8 @@ class Site:
     def __init__(self, sites: Sites) -> None:
         self._sites, self._is_stored = sites, False
         self._same_as: Site | None = None
+        #: Whether it stays as it is when all others are stored, as a container that is data can.
+        self.is_optional = False
         #: Holders, as ``merging.py`` makes them, for a list's items, or for keys and for values.
         self.holders: list[Value] = [UNSET, UNSET]
 
@@ -41,7 +43,7 @@ class Site:
 
     @property
     def is_stored(self) -> bool:
-        return self._is_stored or self._sites.every._is_stored
+        return self._is_stored or (self._sites.every._is_stored and not self.is_optional)
 
     def store(self) -> None:
         if not self.is_stored:
