@@ -41,6 +41,8 @@ class Workload:
     query: str
     files: int = 1
     blocksize: str | None = None
+    #: What is done to the Bag of lines before the mapper.
+    steps: Callable[[db.Bag], db.Bag] = lambda lines: lines
 
 
 WORDS = Workload(
@@ -74,7 +76,7 @@ WORKLOADS = {
 
 
 def read(workload: Workload, paths: list[Path]) -> db.Bag:
-    return db.read_text(list(map(str, paths)), blocksize=workload.blocksize)
+    return workload.steps(db.read_text(list(map(str, paths)), blocksize=workload.blocksize))
 
 
 def ours(workload: Workload, lines: db.Bag, engine: str) -> pa.Table:
@@ -94,8 +96,9 @@ def check(found: pa.Table, expected: pa.Table) -> None:
         np.testing.assert_allclose(mine, theirs, rtol=1e-9 * pa.types.is_floating(mine.type))
 
 
-def measure(name: str, size: int, options: argparse.Namespace) -> Iterator[dict[str, str]]:
-    workload = WORKLOADS[name]
+def measure(
+    name: str, workload: Workload, size: int, options: argparse.Namespace
+) -> Iterator[dict[str, str]]:
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         blocks = workload.blocks(options.seed)
         paths = texts.write(blocks, options.seed, size, Path(folder), workload.files)
@@ -124,9 +127,9 @@ def measure(name: str, size: int, options: argparse.Namespace) -> Iterator[dict[
         }
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main(arguments: list[str] | None = None, workloads: dict[str, Workload] = WORKLOADS) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="+", choices=WORKLOADS)
+    parser.add_argument("workloads", nargs="+", choices=workloads)
     parser.add_argument("--size", nargs="+", type=parse_bytes, default=[4 * 10**9])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--engine", nargs="+", default=["cuda"])
@@ -135,7 +138,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--folder", help="where the generated files go")
     options = parser.parse_args(arguments)
     cases = product(options.workloads, options.size)
-    print_table(row for name, size in cases for row in measure(name, size, options))
+    print_table(r for name, size in cases for r in measure(name, workloads[name], size, options))
 
 
 if __name__ == "__main__":
