@@ -154,6 +154,9 @@ class Scanner {
 
   void advance(i32 count) {
     at_ += count;
+#ifndef __CUDACC_RTC__
+    if (at_ + 8 <= text_.size) return (void)__builtin_memcpy(&word_, text_.data + at_, 8);
+#endif
     word_ = at_ < text_.size ? text_.stored(at_) : 0;
   }
 
