@@ -12,9 +12,10 @@ import numpy as np
 
 from dask_gpumr.compiler import ir, library
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.cases import by_case
+from dask_gpumr.compiler.cases import by_case, by_path, is_dynamic, split
 from dask_gpumr.compiler.custom import class_of
 from dask_gpumr.compiler.diagnostics import Refusal
+from dask_gpumr.compiler.merging import cases_of
 from dask_gpumr.compiler.numeric_types import INEXACT, NUMPY_BOOL, DType, Number, as_number
 from dask_gpumr.compiler.types import BOOL, FLOAT, INT, Type
 from dask_gpumr.compiler.values import Value, constant, describe, type_of, unsupported
@@ -126,8 +127,27 @@ def promote(left: Number, right: Number) -> Number:
     return Number(dtype, left.numpy or right.numpy, left.inexact or right.inexact)
 
 
-@by_case
 def binary(b: Builder, op: Operator, left: Value, right: Value) -> Value:
+    if op is MULTIPLY:
+        left, right = (_as_factor(b, x) for x in (left, right))
+    return _binary(b, op, left, right)
+
+
+def _as_factor(b: Builder, value: Value) -> Value:
+    """A `Dynamic` factor is meant as a number, and the code that repeats sequences is long."""
+
+    def keep(case: Value) -> Value:
+        return b.give_up() if class_of(case) in (str, list) else case
+
+    def of_path(b: Builder, case: Value) -> Value:
+        return split(b, case, keep) if is_dynamic(case) else case
+
+    has_dynamic = any(is_dynamic(case.value) for case in cases_of(value))
+    return by_path(of_path)(b, value) if has_dynamic else value
+
+
+@by_case
+def _binary(b: Builder, op: Operator, left: Value, right: Value) -> Value:
     first, second = number_of(left), number_of(right)
     if first is None or second is None:
         return _by_method(b, op, left, right)
@@ -211,7 +231,8 @@ def unary(b: Builder, op: Callable[[Any], Any], value: Value) -> Value:
         or (op is operator.invert and number.dtype.kind == "f")
         or (op is not operator.invert and number == NUMPY_BOOL)
     ):
-        raise unsupported(f"`{symbol}`", value)
+        is_mistake = class_of(value) in (type(None), str, list, dict)
+        raise unsupported(f"`{symbol}`", value, raises=TypeError if is_mistake else None)
     if isinstance(value, ir.Constant):
         return constant(op(value.value + 0 if value.type == BOOL else value.value))
     operand = convert(b, value, INT if number.canonical == BOOL else number.canonical)

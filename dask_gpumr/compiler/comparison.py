@@ -16,7 +16,7 @@ from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.cases import by_case, by_path, each_case, is_dynamic, split
 from dask_gpumr.compiler.custom import Custom, Dynamic, class_of
 from dask_gpumr.compiler.diagnostics import Refusal
-from dask_gpumr.compiler.iteration import Slot, each, known_items
+from dask_gpumr.compiler.iteration import Slot, check_iterable, each, known_items
 from dask_gpumr.compiler.numeric_types import NUMPY_BOOL, Number
 from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, RANGE, STR
 from dask_gpumr.compiler.values import (
@@ -291,6 +291,7 @@ def contains(b: Builder, container: Value, item: Value) -> ir.Operand:
             Items(tuple, tuple(map(partial(_as_python, b), keys))),
             _as_python(b, item),
         )
+    check_iterable(b, container)
     return exists(b, container, lambda candidate: matches(b, item, candidate))
 
 
