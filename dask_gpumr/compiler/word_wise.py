@@ -15,6 +15,8 @@ from dask_gpumr.compiler.stored_lists import is_mutable
 _KEEP_WORDS_APART = "py::lower", "py::upper"  # Cutting before these or after comes to the same.
 _DROP_SPACES = "py::strip_left", "py::strip_right"
 _ONLY_BUDGET = "py::extend_budget", "py::weight"
+# The matches of a pattern that keeps within words serve as words do, if only their text is read.
+_WORD_MATCHES, _TEXT_OF_MATCH = "py::re::unmatched_words", "py::re::group_of"
 
 
 def is_word_wise(statements: list[ir.Statement], record: ir.Operand, budget: ir.Variable) -> bool:
@@ -34,11 +36,14 @@ def is_word_wise(statements: list[ir.Statement], record: ir.Operand, budget: ir.
                 if function in _KEEP_WORDS_APART or (function in _DROP_SPACES and not others):
                     texts.add(result)
                     return True
-                if function == "py::split_words" and _is_minus_one(others[0]):
+                is_split = function == "py::split_words" and _is_minus_one(others[0])
+                if is_split or _is_call(statement, _WORD_MATCHES):
                     word_lists.add(result)
                     return True
-            case ir.Loop([ir.Call("py::next", (cursor, _)) as step, *body]) if cursor in word_lists:
-                return is_independent(step, body)
+            case ir.Loop([ir.Call(_, (cursor, _, *_), in_place=True) as step, *body]) if (
+                cursor in word_lists
+            ):
+                return is_independent(step, [s for s in body if not isinstance(s, ir.Spend)])
             case ir.Loop() | ir.If():
                 return False  # What is known of variables here holds only in straight-line code.
             case ir.Block() | ir.Leave():
@@ -47,7 +52,7 @@ def is_word_wise(statements: list[ir.Statement], record: ir.Operand, budget: ir.
 
     def reads_text(statement: ir.Statement) -> bool:
         reads = any(operand in texts or operand in word_lists for operand in _operands(statement))
-        return reads and not _is_call(statement, *_ONLY_BUDGET)
+        return reads and not _is_call(statement, *_ONLY_BUDGET, _TEXT_OF_MATCH)
 
     def is_independent(step: ir.Call, rest: list[ir.Statement]) -> bool:
         match rest:
@@ -74,7 +79,7 @@ def _is_minus_one(operand: ir.Operand) -> bool:
 
 
 def _is_call(statement: ir.Statement, *functions: str) -> bool:
-    return isinstance(statement, ir.Call) and statement.function in functions
+    return isinstance(statement, ir.Call) and statement.function.partition("<")[0] in functions
 
 
 def _operands(statement: ir.Statement) -> Iterable[ir.Operand]:
