@@ -18,7 +18,11 @@ class Arena {
 
   explicit Arena(ArenaPool* pool) : pool_(pool) {}
 
-  void clear() { next_ = start_; }
+  // Bytes that are taken and unused, right after a text that may grow. See building.cuh.
+  u8* spare = nullptr;
+  i32 spare_size = 0;
+
+  void clear() { next_ = start_, spare_size = 0; }
 
   // Voids the launch, as if the pool had run out.
   void spoil() { if (pool_) pool_->taken = pool_->capacity + 1; }
