@@ -1,0 +1,70 @@
+"""The operators and methods that make new strings, against CPython."""
+
+import pytest
+
+from tests.compiler.oracle import check, define, lambdas, run
+from tests.compiler.test_strings import texts, with_bounds
+
+pytestmark = pytest.mark.usefixtures("compiled_engine")
+
+SHARED = [
+    *("s + t + s[i:]", "s * i", "i * t", "t.join(s.split())", "t.join([s, t, s[:j]])"),
+    *("s.replace(t, s[:3])", "s.replace(t, t[1:], i)", "s.ljust(j)", "s.rjust(j, t)"),
+    *(
+        "s.center(j, t)",
+        "s.zfill(j)",
+        "s[::-1]",
+        "s[i:j:2]",
+        "s[j::i]",
+        "[w + t for w in s.split()]",
+    ),
+]
+
+
+def test_str():
+    expressions = [
+        *SHARED,
+        *("''.join(c for c in s if c != t)", "'-'.join(s.lower())", "''.join(sorted(s))"),
+        *("s.lower() + t.upper()", "s.upper().replace('A', t.lower())", "t.join(())"),
+        *("('-' + t).zfill(i)", "chr(j * 40009)", "chr(j * 99)", "sign * 2 + s + ('a' + sign)"),
+        "','.join([s, None if i > 5 else t])",
+    ]
+    check(lambdas("s, t, i, j", expressions, sign="é"), with_bounds(texts(11, 300)))
+
+
+def test_bytes():
+    pairs = [(s.encode(), t.encode()) for s, t in texts(12, 150)]
+    check(lambdas("s, t, i, j", SHARED), with_bounds(pairs))
+
+
+def test_a_text_that_grows_in_place_leaves_its_earlier_values_alone():
+    source = """
+def grown(s, t, i, j):
+    text, kept = "", []
+    for at, c in enumerate(s):
+        before = text
+        text += c
+        kept += [before + t, text[:-1] + "!", text.upper() + c, text[1:] + "?"][: (at + i) % 5]
+        if at == j:
+            text += text
+    return text, kept
+"""
+    check([define(source)["grown"]], with_bounds(texts(13, 300, longest=60)))
+
+
+def test_adding_to_a_text_in_a_loop_is_linear():
+    def mapper(line):
+        first = second = ""
+        for c in line:
+            first += c
+        for at, c in enumerate(line):
+            second += "," + str(at) + c
+        return first, second
+
+    lines = ["aé" * 40_000, "b"]
+    assert run(lines, mapper) == ([*map(mapper, lines)], 0)
+
+
+def test_a_huge_result_is_left_to_cpython():
+    pairs, replayed = run([3, 20_000_000], lambda n: (len("ab" * n), len("".ljust(n))))
+    assert (pairs, replayed) == ([(6, 3), (40_000_000, 20_000_000)], 1)

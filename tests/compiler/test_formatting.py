@@ -1,0 +1,103 @@
+"""``str``, ``format``, f-strings and templates against CPython."""
+
+import math
+import random
+import struct
+
+import numpy as np
+import pytest
+
+from tests.compiler.oracle import check, lambdas
+from tests.compiler.test_strings import texts
+
+pytestmark = pytest.mark.usefixtures("compiled_engine")
+
+
+def ints(seed, number):
+    draw = random.Random(seed)
+    edges = [0, 1, -1, 999, 1000, -(2**63), 2**63 - 1]
+    return edges + [
+        draw.choice([1, -1]) * draw.getrandbits(draw.randrange(63)) for _ in range(number)
+    ]
+
+
+def everyday_floats(seed, number):
+    draw = random.Random(seed)
+    found = [0.0, -0.0, math.inf, -math.inf, math.nan, 0.5, 2.5, -1e-9, 9.9999999, 1e-4, 1e5, 2.675]
+    for _ in range(number // 3):
+        x = draw.uniform(-1, 1) * 10 ** draw.randrange(-7, 9)
+        found += (
+            x,
+            round(x, draw.randrange(5)),
+            draw.randrange(-9999, 9999) / 2 ** draw.randrange(9),
+        )
+    return found
+
+
+def any_floats(seed, number):
+    draw = random.Random(seed)
+    edges = [*(2.0**n for n in range(-1074, 1024)), *(float(f"1e{n}") for n in range(-323, 309))]
+    near = [math.nextafter(x, side) for x in edges[::7] for side in (0, math.inf)]
+    return [*edges, *near, *struct.unpack(f"{number}d", draw.randbytes(8 * number))]
+
+
+def specs(seed, number, sample, types):
+    """Formats that CPython takes for ``sample``."""
+    draw, found = random.Random(seed), []
+    parts = [
+        ["", "", "", "<", ">", "^", "=", "*<", "é^", "0=", "0>", "日="],
+        *(["", "", "+", "-", " "], ["", "", "z"], ["", "", "#"], ["", "0"]),
+        *(["", "1", "8", "12", "13", "25"], ["", ",", "_"], ["", "", ".0", ".1", ".3", ".7"]),
+        ["", *types],
+    ]
+    while len(found) < number:
+        try:
+            format(sample, spec := "".join(map(draw.choice, parts)))
+            found.append(spec)
+        except ValueError:
+            continue
+    return found
+
+
+def formatting(found, each=8):
+    """Functions that apply the formats, several at a time."""
+    calls = [f"format(x, {spec!r})," for spec in found]
+    return lambdas("x", ["".join(calls[at : at + each]) for at in range(0, len(calls), each)])
+
+
+def test_ints():
+    others = ["str(x), repr(x), hex(x), oct(x), bin(x)", "f'{x > 0} {x > 0:d} {x < 0!s:>6} {None}'"]
+    others += ["f'{x % 50000:c}|{x % 300:^4c}|{x % 9999:.2f}|{x:e}|{x % 7:.0%}'"]
+    functions = formatting(specs(1, 64, 0, "ddboxX")) + lambdas("x", others)
+    check(functions, [(x,) for x in ints(1, 150)])
+
+
+def test_floats():
+    functions = formatting(specs(2, 96, 0.0, ["", *"fFeEgG%"]))
+    check(functions, [(x,) for x in everyday_floats(2, 300)])
+
+
+def test_the_digits_of_floats_of_any_size():
+    functions = lambdas("x", ["str(x)", "f'{x:.17e}'", "f'{x:g}'", "f'{x:.0e}'", "f'{x:.16}'"])
+    inputs = [(x,) for x in any_floats(3, 2000) + everyday_floats(3, 900)]
+    check(functions, inputs, gives_up=lambda x: 0 < abs(x) < 1e-290)
+    check(lambdas("x", ["f'{x:.3f}'", "f'{x:f}'"]), inputs, gives_up=lambda x: abs(x) > 2e12)
+
+
+def test_strs():
+    others = ["str(x), str(), f'<{x}|{x.lower():>{width}.{width}}>'"]
+    functions = formatting(specs(4, 16, "", "s")) + lambdas("x", others, width=9)
+    check(functions, [(s,) for s, _ in texts(4, 100)])
+
+
+def test_inexact_floats_are_printed_only_where_their_error_cannot_show():
+    inputs = [(x,) for x in [*everyday_floats(5, 300), 1000.0] if 0 < x < math.inf]
+    check(lambdas("x", ["f'{math.log(x):.3f} {x ** 0.3:.4g}'"]), inputs, most_given_up=0.02)
+    check(lambdas("x", ["str(math.log10(x))"]), inputs, most_given_up=1)
+
+
+def test_numpy_scalars():
+    draw = np.random.default_rng(6)
+    arrays = draw.integers(-99, 99, 50, "i1"), draw.normal(size=50), draw.random(50, "f4")
+    expressions = ["f'{i} {i:04d} {i > 0} {i > 0:d} {i:.1f}'", "f'{x} {x:.2f} {y:.9f} {y:9}'"]
+    check(lambdas("i, x, y", [*expressions, "str(i) + str(x) + str(x > 0)"]), arrays)
