@@ -185,8 +185,11 @@ def test_an_installed_mapper_is_compiled_and_frozen(tmp_path):
     source = "SCALE = [2]\ndef scale(n): return n * SCALE[0]\ndef mapper(n): return n, scale(n)\n"
     module = load(tmp_path / "site-packages" / "installed.py", source)
     captured = capture(module.mapper)
+    wrapped = capture(lambda n, inner=module.mapper: inner(n), around=module.mapper)
     module.SCALE[0] = 3
-    assert (captured.function(1), compile_mapper(captured, INT).value) == ((1, 2), INT)
+    for each in captured, wrapped:
+        assert (each.function(1), compile_mapper(each, INT).value) == ((1, 2), INT)
+        assert each.name == "mapper"
 
 
 @pytest.mark.parametrize("edited", ["n, 1.0", "n, True", "n, -1", "1, n", "n,, 1"])
