@@ -52,6 +52,7 @@ FUSED = {
     "arguments": lambda lines: rows(lines).map(field, ";", at=1),
     "the Bag second": lambda lines: db.map(lambda a, b, c: a * len(b) + c, 2, lines, 3),
     "str": lambda lines: lines.str.strip().str.split(";", maxsplit=1).pluck(0),
+    "match": lambda lines: lines.str.match("*[sz]*;?[!0-4]*"),
     "truth": lambda lines: lines.str.strip().filter(None),
     "starmap": lambda lines: readings(lines).starmap(lambda name, n, by: n * by, by=2),
     "pluck": lambda lines: readings(lines).pluck([1, 0, -1]),
@@ -121,6 +122,13 @@ def test_a_word_count_stays_word_wise(lines, mapper):
         (lines.str.strip(), words),
     ):
         assert compile_mapper(capture(Chain(bag).around(last)), STR).is_word_wise
+
+
+def test_json_records(compiled_engine, tmp_path):
+    events = [{"tags": [{"name": "É"}, {}]}, {"tags": []}, {}, {"tags": [{"name": "b"}]}] * 9
+    (tmp_path / "a.json").write_text("".join(json.dumps(event) + "\n" for event in events))
+    tags = db.read_text(tmp_path / "a.json").map(json.loads).pluck("tags", ()).flatten()
+    assert is_fused(tags.pluck("name", "none").str.lower(), one, "sum")
 
 
 def test_a_chain_of_many_steps(compiled_engine, lines):
