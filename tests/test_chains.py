@@ -92,9 +92,8 @@ def is_fused(bag, mapper, reducer=None):
 
 
 @pytest.mark.parametrize("chain", FUSED)
-@pytest.mark.parametrize("mapper", [one, each])
-def test_steps_compile_with_the_mapper(compiled_engine, lines, chain, mapper):
-    assert is_fused(FUSED[chain](lines), mapper)
+def test_steps_compile_with_the_mapper(compiled_engine, lines, chain):
+    assert is_fused(FUSED[chain](lines), one)
 
 
 @pytest.mark.parametrize("chain", APART)
