@@ -60,6 +60,9 @@ class World(Protocol):
     def known(self, value: Value) -> Any:
         """The object that a literal or captured value is. A new one then needs new code."""
 
+    def as_table(self, value: Value) -> Value:
+        """A small captured container as a large one is held, to be indexed by the record."""
+
     def function(self, written: Callable[..., Any]) -> Function:
         """One of the prelude's."""
 

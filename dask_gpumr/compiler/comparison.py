@@ -264,6 +264,8 @@ def _identical(b: Builder, left: Value, right: Value) -> ir.Operand:
 
 @by_path
 def contains(b: Builder, container: Value, item: Value) -> ir.Operand:
+    if class_of(container) is dict and not isinstance(item, ir.Constant):
+        container = b.world.as_table(container)
     if isinstance(container, ir.Operand) and isinstance(container.type, Custom):
         known = container.type.contains(b, container, item)
         if known:

@@ -51,14 +51,6 @@ def is_container(item: object) -> bool:
     return type(item) in (list, *_TABLES) or is_record(type(item))
 
 
-def is_uniform(objects: list[Any]) -> bool:
-    """Whether they are numbers or strings of one type, or lists or sets of such."""
-    classes = set(map(type, objects))
-    if len(classes) == 1 and classes <= {list, set, frozenset}:
-        classes = set(map(type, chain.from_iterable(objects)))
-    return len(classes) == 1 and classes <= {*PLAIN_TYPES}
-
-
 def freeze(b: Builder, container: Any) -> Value:
     """Raises a `Refusal` for what it holds that compiled code cannot."""
     column = _column(b, [container])
@@ -119,7 +111,7 @@ def _column(b: Builder, objects: Sequence[Any]) -> Column:
 
 def is_record(python: type) -> bool:
     """Whether it is ``tuple``, or a named tuple that behaves as one."""
-    special = {name for name in vars(python) if hasattr(tuple, name) or name == "__bool__"}
+    special = {name for name in vars(python) if name in (*dir(tuple), "__bool__")}
     usual = {"__doc__", "__new__", "__repr__", "__getnewargs__", "__class_getitem__"}
     is_named = python.__bases__ == (tuple,) and hasattr(python, "_fields")
     return python is tuple or (is_named and special <= usual | {*vars(python)["_fields"]})

@@ -123,6 +123,16 @@ def walk(statements: list[Statement]) -> Iterator[Statement]:
         yield from walk(nested(statement))
 
 
+def operands_of(statement: Statement) -> tuple[Operand, ...]:
+    """Those that it reads itself."""
+    match statement:
+        case Assign(_, operand) | If(operand):
+            return (operand,)
+        case Spend(budget, steps):
+            return budget, steps
+    return statement.operands if isinstance(statement, Call) else ()
+
+
 def operands_in(statements: list[Statement]) -> Iterator[Operand]:
     """Those of the calls."""
     return (x for call in walk(statements) if isinstance(call, Call) for x in call.operands)

@@ -175,6 +175,8 @@ def look_up(b: Builder, mapping: Value, key: Value, missing: Missing) -> Value:
     entries = dict(zip(mapping.names, mapping.items, strict=True))
     if isinstance(known := literal(key), ir.Constant) and known.type == STR:
         return entries[known.value] if known.value in entries else missing()
+    if (table := b.world.as_table(mapping)) is not mapping:
+        return look_up(b, table, key, missing)
     key = as_key(b, key)
 
     def search(done: ir.Block) -> Value:

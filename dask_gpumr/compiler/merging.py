@@ -163,7 +163,7 @@ def copies(target: Value, value: Value) -> Iterator[ir.Statement]:
 
 
 def several_types(values: Sequence[Value]) -> Refusal:
-    names = sorted({describe(value) for value in values})
+    names = sorted({describe(value) for value in values}, key=lambda name: (len(name), name))[:4]
     if len(names) == 1:
         return Refusal(f"it is one {names[0]} or another, depending on the path taken")
     return Refusal(

@@ -17,6 +17,7 @@ from dask_gpumr.compiler.iteration import known_length
 from dask_gpumr.compiler.merging import parts_of
 from dask_gpumr.compiler.packing import guess, packed, unpacked
 from dask_gpumr.compiler.pairs import ADVICE, deliver
+from dask_gpumr.compiler.pruning import prune
 from dask_gpumr.compiler.render import render
 from dask_gpumr.compiler.types import BYTES, INT, NONE, STR, Type
 from dask_gpumr.compiler.values import (
@@ -154,6 +155,7 @@ class _Lowering:
             for _ in range(_MOST_PASSES):
                 on_start()
                 if self._is_lowered(parameters, then):
+                    prune(self.b.statements)
                     return
             raise Refusal("its containers hold too many types")
         except NotCompilable as error:

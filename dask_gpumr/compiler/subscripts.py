@@ -104,7 +104,8 @@ def index(b: Builder, container: Value, key: Value) -> Value:
     if isinstance(container, Items) and container.is_sequence:
         position = as_index(b, literal(key))
         if not isinstance(position, ir.Constant):
-            return _search(b, container, position)
+            table = b.world.as_table(container) if is_list(container) else container
+            return _search(b, container, position) if table is container else index(b, table, key)
         if not -len(container.items) <= position.value < len(container.items):
             b.throw(IndexError)
         return container.items[int(position.value)]

@@ -51,7 +51,9 @@ def is_word_wise(statements: list[ir.Statement], record: ir.Operand, budget: ir.
         return not (_is_call(statement, "emit") or reads_text(statement))
 
     def reads_text(statement: ir.Statement) -> bool:
-        reads = any(operand in texts or operand in word_lists for operand in _operands(statement))
+        reads = any(
+            operand in texts or operand in word_lists for operand in ir.operands_of(statement)
+        )
         return reads and not _is_call(statement, *_ONLY_BUDGET, _TEXT_OF_MATCH)
 
     def is_independent(step: ir.Call, rest: list[ir.Statement]) -> bool:
@@ -82,15 +84,6 @@ def _is_call(statement: ir.Statement, *functions: str) -> bool:
     return isinstance(statement, ir.Call) and statement.function.partition("<")[0] in functions
 
 
-def _operands(statement: ir.Statement) -> Iterable[ir.Operand]:
-    match statement:
-        case ir.Assign(_, operand) | ir.If(operand) | ir.Spend(_, operand):
-            return [operand]
-        case ir.Call(_, operands):
-            return operands
-    return []
-
-
 def _changed(statement: ir.Statement) -> Iterable[ir.Operand]:
     match statement:
         case ir.Assign(target):
@@ -103,4 +96,4 @@ def _changed(statement: ir.Statement) -> Iterable[ir.Operand]:
 
 def _mentioned(statements: list[ir.Statement]) -> Iterator[ir.Operand]:
     for statement in ir.walk(statements):
-        yield from (*_operands(statement), *_changed(statement))
+        yield from (*ir.operands_of(statement), *_changed(statement))

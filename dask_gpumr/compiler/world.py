@@ -130,19 +130,27 @@ class CapturedWorld:
         if (id(owner), name) not in self._loaded:
             self._owners.append(owner)
             found = read(owner, name)
-            self._loaded[id(owner), name] = found if type(found) is Function else self.load(found)
+            self._loaded[id(owner), name] = found if isinstance(found, Value) else self.load(found)
         return self._loaded[id(owner), name]
 
     def _container(self, container: Any) -> Value:
-        """A small one is its items, each of its own type, unless a table serves better."""
+        """A small one is its items, each of its own type."""
         python, is_small = type(container), len(container) <= reflection.MOST_ITEMS
         if python is dict and is_small and {*map(type, container)} <= {str}:
-            if not frozen.is_uniform([*container.values()]):
-                return self._items(Items(dict, (), (*container,)), container.values())
-        elif is_small and isinstance(container, tuple):
+            return self._items(Items(dict, (), (*container,)), container.values())
+        if is_small and isinstance(container, tuple):
             return self._items(frozen.record(python, ()), container)
-        elif is_small and python is list:
+        if is_small and python is list:
             return self._items(Items(list, ()), container)
+        return self._frozen(container)
+
+    def as_table(self, value: Value) -> Value:
+        if value in self._originals and isinstance(value, Items):
+            table = self._member(self._originals[value], "", lambda item, _: self._frozen(item))
+            return value if isinstance(table, Unusable) else table
+        return value
+
+    def _frozen(self, container: Any) -> Value:
         try:
             return frozen.freeze(self.b, container)
         except Refusal as refusal:

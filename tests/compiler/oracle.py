@@ -10,20 +10,24 @@ import math
 import warnings
 from collections import defaultdict
 from functools import partial
-from itertools import count
+from itertools import chain, count
 
 import dask.bag
 import numpy as np
 from hypothesis import HealthCheck, Phase, given, settings
 
 import dask_gpumr as mr
-from dask_gpumr.compiler import cases, comparison, iteration, library, values
+from dask_gpumr.compiler import cases, comparison, ir, iteration, library, mappings, values
 from dask_gpumr.compiler.arithmetic import as_item, convert, number_of
+from dask_gpumr.compiler.custom import class_of
 from dask_gpumr.compiler.reflection import MOST_ITEMS
-from dask_gpumr.compiler.types import FLOAT, INT, STR
+from dask_gpumr.compiler.types import BYTES, FLOAT, INT, STR
 from dask_gpumr.errors import FallbackWarning
+from tests.compiler import sanitized
 
 _serial = count()
+_CONTAINERS = list, tuple, dict, set, frozenset
+_DEEPEST_DYNAMIC = 2  # Of containers that are reported from within a value such as JSON.
 
 
 def run(collection, mapper, reducer=None):
@@ -76,9 +80,11 @@ class observe:  # A class, because a captured function would be a copy that the 
         return None
 
 
-@library.implements(observe)
+@library.implements(observe, whole=True)
 def _observe(b, functions, record):
     number, case, *arguments = record.items
+    if sanitized.IS_ACTIVE:
+        arguments = [_isolated(b, argument, number) for argument in arguments]
     blank = values.ZERO, values.constant(0.0), values.constant("")
 
     def loop(emit):
@@ -86,13 +92,20 @@ def _observe(b, functions, record):
             fields = values.Items(tuple, (values.constant(name), whole, real, text))
             emit(values.Items(tuple, (number, fields)))
 
-        def report(value):
+        def report(value, depth=0):
             kind = number_of(values.usable(value))
-            if isinstance(value, values.Either):
-                cases.split(b, value, report)
-            elif values.is_list(value) or isinstance(value, values.Items):
-                leaf("list" if values.is_list(value) else "tuple")
-                iteration.each(b, value, report)
+            python = class_of(value) or object
+            inner = partial(report, depth=depth + cases.is_dynamic(value))
+            if cases.is_mixed(value):
+                cases.split(b, value, inner)
+            elif issubclass(python, _CONTAINERS):
+                leaf(python.__name__)
+                if depth > _DEEPEST_DYNAMIC:
+                    b.give_up()
+                if issubclass(python, dict):
+                    mappings.each_item(b, value, lambda key, item: (inner(key), inner(item)))
+                else:
+                    iteration.each(b, value, inner)
                 leaf("end")
             elif kind and kind.dtype.kind == "f":
                 leaf(values.describe(value), real=convert(b, value, FLOAT))
@@ -113,13 +126,20 @@ def _observe(b, functions, record):
     return iteration.iterator(b, loop)
 
 
+def _isolated(b, value, number):
+    if values.type_of(value) not in (STR, BYTES):
+        return value
+    return b.call("py::isolated", value.type, ir.ARENA, value, number)
+
+
 def _leaves(value):
     """What ``observe`` emits for a value."""
     name = type(value).__name__
     name = f"numpy.{name}" if isinstance(value, np.generic) else name
-    if isinstance(value, list | tuple):
+    if isinstance(value, _CONTAINERS):
         yield name, 0, 0.0, ""
-        yield from (leaf for item in value for leaf in _leaves(item))
+        items = chain.from_iterable(value.items()) if isinstance(value, dict) else value
+        yield from (leaf for item in items for leaf in _leaves(item))
         yield "end", 0, 0.0, ""
     elif isinstance(value, float | np.floating):
         yield name, 0, float(value), ""
@@ -143,6 +163,8 @@ def _agree(got, expected, ulps):
             and abs(a[2] - b[2]) <= ulps * spacing
         )
 
+    if any(leaf[0].endswith("set") for leaf in expected):
+        got, expected = sorted(got, key=repr), sorted(expected, key=repr)
     return len(got) == len(expected) and all(map(same, got, expected))
 
 
@@ -190,5 +212,5 @@ def _expected(function, row):
         with np.errstate(all="raise", under="ignore"):
             result = function(*row)
             return None if isinstance(result, complex) else list(_leaves(result))
-    except (ArithmeticError, AssertionError, LookupError, NameError, TypeError, ValueError):
+    except Exception:
         return None

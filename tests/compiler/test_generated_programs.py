@@ -8,7 +8,7 @@ from tests.compiler.oracle import check, define
 
 pytestmark = pytest.mark.usefixtures("compiled_engine")
 
-VARIABLES = {"int": "ijk", "float": "xy", "str": "st", "mixed": "mn"}
+VARIABLES = {"int": "ijk", "float": "xy", "str": "st", "mixed": "mn", "list": "uv"}
 #: For each kind of expression, its forms. A field names the kind that fills it.
 FORMS = {
     "int": [
@@ -16,6 +16,19 @@ FORMS = {
         *("({int} ^ {int})", "len({str})", "len({words})", "{str}.find({str})", "int({float})"),
         *("({int} if {test} else {int})", "min({int}, {int})", "({int} or {int})", "(k := {int})"),
         *("sum(len(s) + {pure} for s in {words})", "clamp({int}, high={int})", "round({float})"),
+        *("len({list})", "{list}[{int}]", "{list}.count({int})", "d[{str}]", "d.get({str}, {int})"),
+        *("sum({list})", "d.pop({str}, 0)", "{list}.pop()", "len(set({words}))", "int({str})"),
+    ],
+    "list": [
+        *(
+            "sorted({list})",
+            "{list}[{int}:]",
+            "({list} + {list})",
+            "[{int}, {int}]",
+            "[*d.values()]",
+        ),
+        *("[z + {pure} for z in {list}]", "({list} if {test} else {list})", "({list} or {list})"),
+        *("[len(w) for w in {words}]", "grown({list}, {int})", "{list}[::-1]"),
     ],
     "float": [
         *("({float} + {int})", "({float} * 0.3 - {float})", "({int} / 7)", "({float} % 2.5)"),
@@ -43,7 +56,8 @@ FORMS = {
         *("{int} < {int}", "{float} >= {int}", "{str} == {str}", "{str} in {str}", "{int} % 2"),
         *("({test} and {test})", "({test} or {test})", "(not {test})", "{int} <= {int} < {float}"),
         *("({int}, {str}) < ({int}, {str})", "any(len(w) > {pure} for w in s.split())"),
-        *("{mixed} < {mixed}", "half({int}) is None"),
+        *("{mixed} < {mixed}", "half({int}) is None", "{int} in {list}", "{str} in d", "{list}"),
+        "{list} < {list}",
     ],
     "pure": ["i", "j", "(i - j)", "(6 // j)", "2"],
 }
@@ -52,10 +66,16 @@ LEAVES = {
     "float": [*"xy", "0.5"],
     "mixed": [*"mnmnix", "0"],
     "str": [*"stst", "'a'", "'É b'"],
+    "list": [*"uvuv", "[]", "[i]"],
     "words": ["s.split()", "t.split('a')"],
     "test": ["i", "s", "j > 2"],
     "pure": FORMS["pure"],
 }
+CHANGES = [
+    *("{list}.append({int})", "{list}[{int}] = {int}", "u += {list}[:3]", "{list}.sort()"),
+    *("d[{str}] = {int}", "d[{str}] += 1", "del d[{str}]", "u, v = v, u", "{list}.reverse()"),
+]
+CAUGHT = ["ZeroDivisionError", "IndexError", "KeyError", "ValueError", "LookupError", "Exception"]
 HELPERS = """
 def clamp(n, low=-5, high=5):
     if n < low:
@@ -65,6 +85,10 @@ def clamp(n, low=-5, high=5):
 def half(n):
     if n % 3:
         return n / 2 if n % 2 else n // 2
+
+def grown(items, item):
+    items.append(item)
+    return items
 
 def pieces(text, size):
     while text:
@@ -100,13 +124,23 @@ class Writer:
 
     def statement(self, depth, in_loop):
         draw, expression = self.draw, self.expression
-        simple = ["assign", "assign", "swap", "yield", "exit"]
-        form = draw.choice(simple + ["if", "for", "while", "kept"] * 2 * bool(depth))
+        simple = ["assign", "assign", "swap", "yield", "exit", "change", "change"]
+        form = draw.choice(simple + ["if", "for", "while", "kept", "try"] * 2 * bool(depth))
         if form == "assign":
             kind = draw.choice(list(VARIABLES))
             yield f"{draw.choice(VARIABLES[kind])} = {expression(kind)}"
         elif form == "swap":
             yield draw.choice(["i, j, k = j, k, i", "s, t = t, s", "x, y = y, x + 1", "j += 1"])
+        elif form == "change":
+            yield draw.choice(CHANGES).format(
+                **{kind: expression(kind, 1) for kind in ("int", "str", "list")}
+            )
+        elif form == "try":
+            yield "try:"
+            yield from self.block(depth - 1, in_loop)
+            for caught in draw.sample(CAUGHT, draw.randint(1, 2)):
+                yield f"except {caught}:"
+                yield from self.block(0, in_loop)
         elif form == "yield":
             real = expression(draw.choice(["float", "mixed"]))
             yield f"yield {expression('int')}, {real}, {expression('str')}"
@@ -138,6 +172,8 @@ class Writer:
                 f"i in range({expression('int')} % 5)",
                 f"j, t in enumerate({expression('words')})",
                 f"s, i in zip(pieces(t, j), range({expression('int')}))",
+                f"k in {expression('list')}[:4]",
+                "t, k in list(d.items())",
                 "t in (w[i % 2:] for w in s.split() if len(w) != j)",
             ]
             yield f"for {self.draw.choice(loops)}:"
@@ -145,7 +181,9 @@ class Writer:
     def program(self, name):
         while True:
             body = "\n".join(self.block(2, False))
-            source = f"def {name}(i, j, k, x, y, s, t, m=0, n=0.5):\n{body}\n"
+            source = f"def {name}(i, j, k, x, y, s, t, m=0, n=0.5):\n"
+            source += f"    u, v, d = [i, j], [len(c) for c in s], {{s: k, 'a': 1}}\n{body}\n"
+            source += "    yield sum(u) + len(v), sum(v), min(d, default='')\n"
             source += "    yield i + j + k, x - y, s\n    yield i, m - n, t\n"
             try:
                 compile(source, "", "exec")

@@ -43,7 +43,7 @@ def _copy(table: Dict, /) -> Dict:
 
 @stands_for(dict.fromkeys)
 def _from_keys(keys: Iterable[Any], value: Any = None, /) -> Dict:
-    return dict.fromkeys(keys, value)
+    return {key: value for key in keys}
 
 
 @stands_for(dict.__eq__)

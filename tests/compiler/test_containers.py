@@ -1,0 +1,226 @@
+"""Lists, dicts and sets: those that a record builds, and captured ones."""
+
+import collections
+import dataclasses
+import functools
+import heapq
+import itertools
+import operator
+import random
+import typing
+
+import dask.bag
+import numpy as np
+import pytest
+
+from dask_gpumr.compiler import capture, compile_mapper
+from dask_gpumr.compiler.types import STR
+from tests.compiler.oracle import check, define, lambdas, run
+from tests.compiler.sanitized import sanitized
+
+pytestmark = pytest.mark.usefixtures("compiled_engine")
+
+MODULES = {m.__name__: m for m in (collections, functools, heapq, itertools, operator)}
+MODULES |= {"Counter": collections.Counter, "defaultdict": collections.defaultdict}
+WORDS = ["a", "b", "A", "é", "7", "-3", "2.5", "a_long_word_of_many_bytes", "the", "東京"]
+
+
+def inputs(seed=0, count=60):
+    rng = random.Random(seed)
+    many = [*WORDS, *(f"w{n}" for n in range(200))]
+    sizes = [*range(6), *rng.choices(range(14), k=count), 40, 150]
+    return [
+        (" ".join(rng.choices(WORDS if size < 20 else many, k=size)), rng.randrange(-3, 6))
+        for size in sizes
+    ]
+
+
+def bodies(*texts, **namespace):
+    """Functions of (s, n), in which `w` is `s.split()`."""
+    source = "".join(
+        f"def f{at}(s, n):  # {text!r}\n    w = s.split()\n"
+        + "".join(f"    {line}\n" for line in text.split("\n"))
+        for at, text in enumerate(texts)
+    )
+    module = define(source, **MODULES, **namespace)
+    return [module[f"f{at}"] for at in range(len(texts))]
+
+
+def expressions(*texts, **namespace):
+    return lambdas("s, n", texts, **MODULES, **namespace)
+
+
+def test_lists_that_change():
+    functions = bodies(
+        "w.append('z'); w.insert(n, 'y'); return w",
+        "x = w.pop(n); del w[0]; return x, w, w.pop()",
+        "w[n] = s[:1]; w[0], w[-1] = w[-1], w[0]; return w",
+        "v = w; v += ['x']; v.extend(v); w.reverse(); return v, len(w)",
+        "v = w[:]; v.remove('a'); return v, w, w.count('a'), w.index('b')",
+        "v = [0] * 4\nfor x in w:\n    v[len(x) % 4] += 0.5\nreturn v",
+        "v = [[x] for x in w]\nfor r in v:\n    r.append(n)\nreturn v",
+        "r = []; v = [r] * 2; v[0].append(s); return v",
+        "a = [1]; b = [2.5]; c = a if n > 0 else b; c.append(None); return a, b",
+        "v = []\nfor x in w:\n    v = v + [x]\nreturn v",
+        "for x in w:\n    if len(w) < 20:\n        w.append(x)\nreturn w",
+        "v = [len(x) for x in w]; w.clear(); return v, w, bool(w)",
+        "w.sort(key=lambda x: (len(w), len(x)), reverse=n > 0); return w",
+        "t = tuple(w[:1])\nfor x in w:\n    t += (x,)\nreturn t[1:], t < ('b', 'a'), t == ('a',)",
+        "first, *rest = (x for x in w); rest.append(first); return rest",
+        "def add(to):\n    to.append(len(to))\nv = []; add(v); add(v); return v",
+    )
+    check(functions, inputs())
+
+
+def test_sequences():
+    functions = expressions(
+        "sorted(s.split()), sorted(s, reverse=True)",
+        "sorted(s.split(), key=len, reverse=n > 1)",
+        "sorted(enumerate(s.split()), key=operator.itemgetter(1, 0))",
+        "sorted([len(x) / 2 if n else len(x) for x in s.split()] + [1, 1.0, True])",
+        "heapq.nlargest(n, s.split(), key=len), heapq.nsmallest(2, s.split())",
+        "s.split()[::n], s.split()[n::-2], tuple(s.split())[1:n], (1, 'a', 2)[::-1]",
+        "list(reversed(s.split())), list(reversed(range(n))), list(reversed(s))",
+        "[*s.split(), n, *s[:2]], (n, *s.split()), s.split() * n, (n,) * n",
+        "s.split() == ['a'], s.split() < s.split()[1:], [n] != s.split(), s.split() >= ['b']",
+        "list(filter(str.isalpha, s.split())), list(filter(None, map(len, s.split('a'))))",
+        "list(map(lambda x, y: (y, x), s.split(), (c for c in s))), next(iter(s.split()))",
+        "list(zip(*[s.split()[at:] for at in range(3)])), next((c for c in s if c > 'b'), None)",
+        "list(itertools.combinations(s.split()[:6], 2)), list(itertools.combinations(s[:5], 3))",
+        "list(itertools.permutations(s.split()[:4], 2)), list(itertools.pairwise(s.split()))",
+        "list(itertools.product(s.split()[:3], range(n), 'xy'))",
+        "list(itertools.combinations_with_replacement(s[:3], 2))",
+        "list(itertools.chain(s.split(), [n])), list(itertools.takewhile(str.isalpha, s))",
+        "list(itertools.islice(s.split(), 3)), list(itertools.islice(s, 1, None, 2))",
+        "list(itertools.starmap(max, enumerate(map(len, s.split()))))",
+        "functools.reduce(operator.add, map(len, s.split())), functools.reduce(max, s, '')",
+        "(lambda a, b: b)(*s.split()), list(map(functools.partial(max, n), range(3)))",
+    )
+    check(functions, inputs())
+
+
+def test_dicts_and_sets():
+    functions = bodies(
+        "d = {}\nfor x in w:\n    d[x] = d.get(x, 0) + 1\nreturn d, len(d), d['a']",
+        "d = defaultdict(list)\nfor at, x in enumerate(w):\n    d[len(x)].append(at)\nreturn d",
+        "d = defaultdict(lambda: defaultdict(int))\nfor x in w:\n    d[x[0]][x] += 1\nreturn d",
+        "d = {}\nfor x in w:\n    d.setdefault(x[0], set()).add(len(x))\nreturn d",
+        "c = Counter(w); c.update(s[:3]); return c.most_common(n), c['b'], c.total(), len(c)",
+        "c = Counter({'a': n}); c.update(Counter(w)); return c.most_common(), [*c.elements()]",
+        "d = dict.fromkeys(w, n); x = d.pop('a', None); del d['b']; d['a'] = x; return d",
+        "d = dict.fromkeys(w)\nfor x in w[::2]:\n    d.pop(x, 0)\nreturn d, [x in d for x in w]",
+        "d = {1: 'i', 2.0: 'f'}; d[True] = d[2] = s; d[n / 2] = n; d[None] = 0; return d",
+        "d = {'a': n, 'b': s}; e = d; e['c'] = d['a'] + 1; return d, d == e, d != {}",
+        "d = {'a': n, 'b': s}; return d.get(s), d[w[0]], [*d.items()], s in d, {**d, 'a': 0}",
+        "d = dict(zip(w, w[1:]), z=s); e = d.copy(); e.update(a=n); return d, e, {**e, s: 1}",
+        "d = {(x, len(x)): at for at, x in enumerate(w)}; return d.get(('a', 1.0)), [*d.values()]",
+        "d = {tuple(sorted(x)): x for x in w}; return d.get(('a',)), max(d, key=d.get)",
+        "d = dict.fromkeys(w)\nfor x in d:\n    d['a'] = 1\nreturn d",
+        "a = set()\nfor x in w:\n    a.add(x); a.discard('a')\na.remove('b'); return a",
+        "a, b = set(w), {'a', 'b', s}; return sorted(a | b), sorted(a & b), sorted(a ^ b), len(b)",
+        "a, b = frozenset(w), {x for x in s}; return a - b, a <= b, a == b, a.isdisjoint(s)",
+        "a = {n}; a |= {1}; a.update(range(n), [2.0]); return a, a.issubset(range(9))",
+    )
+    check(functions, inputs())
+
+
+def grow_and_shrink(seed):
+    functions = bodies(
+        "w.insert(n, s); w += w; w.sort(key=len); w.pop(n); w.append(s[::-2]); return w",
+        "c = Counter(w)\nfor x in w[::3]:\n    c.pop(x, 0); c[x[1:]] += 1\nreturn c",
+        "return [table.get(x) for x in w]",
+        table={f"w{n}": n for n in range(99)},
+    )
+    check(functions, inputs(seed))
+
+
+def test_no_container_leaves_its_memory():
+    sanitized(grow_and_shrink, 1)
+
+
+Point = collections.namedtuple("Point", "x y", defaults=[0.5])
+
+
+class Span(typing.NamedTuple):
+    text: str
+    size: int
+
+    def doubled(self):
+        return 2 * self.size
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    word: str
+    count: int = 1
+
+    @property
+    def weight(self):
+        return len(self.word) * self.count
+
+
+def test_named_tuples_dataclasses_and_classes():
+    functions = expressions(
+        "Point(n), Point(y=s, x=1).y, Point(1, 2) == (1, 2), Span(*s.split())[1]",
+        "Span(s, n).doubled(), max(Span(x, len(x)) for x in s.split()).text",
+        "Entry(s).weight, Entry(s, count=n).weight, sorted(map(Entry, s), key=weight)[0].word",
+        "isinstance(n or s, int), isinstance(n / 2, (int, str)), isinstance(s or None, str | None)",
+        "type(n or s).__name__, type(n or None) is int, type(s.split()) in (list, dict)",
+        Point=Point,
+        Span=Span,
+        Entry=Entry,
+        weight=operator.attrgetter("weight"),
+    )
+    check(functions, inputs())
+
+
+def test_captured_containers():
+    numbers = range(-2, 3000)
+    captured = {
+        "names": {f"w{n}": n / 2 for n in numbers} | {"a": 7.0},
+        "titles": {n: f"title {n}" for n in numbers},
+        "pairs": {(word, n): [n] * n for word in WORDS for n in range(5)},
+        "nested": {word: {"n": n, "tags": {word, "x"}, word: None} for n, word in enumerate(WORDS)},
+        "long": [f"w{n}" for n in numbers],
+        "mixed": [None, 1, 2.5, "a", (1, "b"), True] * 9,
+        "points": {n: Point(n, np.float32(n)) for n in range(40)},
+        "odd": {1.0, 2, -0.0, None, "a", (3, "b")},
+        "config": {"least": 2, "prefix": "a", "weigh": len},
+        "counts": collections.Counter(WORDS * 2),
+        "empty": set(),
+    }
+    functions = expressions(
+        "[names.get(x) for x in s.split()], names[s], len(names)",
+        "titles[n], titles.get(n / 2, s), titles[True], s in titles",
+        "[pairs.get((x, n), 0) for x in s.split()], pairs['a', n][-1]",
+        "[(x in nested[x]['tags'], nested[x]['n'] + 1, 'a' in nested[x]) for x in s.split()[:3]]",
+        "long[n * 500], long[n:4], s in long, long.index('w5'), len(long)",
+        "mixed[n], mixed.count(n), mixed[n] + 1",
+        "points[n].y * 2, points[n], sum(k * p.x for k, p in points.items())",
+        "n in odd, s in odd, (n, 'b') in odd, (n or None) in odd, len(odd)",
+        "config['weigh'](s) > config['least'] and s.startswith(config['prefix'])",
+        "counts[s], list(map(counts.get, s.split())), s in empty, bool(empty), [*empty]",
+        "sorted(set(s.split()) & odd, key=len), sorted(set(s.split()) - odd)",
+        **captured,
+    )
+    check(functions, inputs(), gives_up=lambda s, n: "w" in s)
+
+
+def test_a_captured_dict_needs_no_new_code_for_new_contents():
+    def source(table):
+        return compile_mapper(capture(lambda s: (s, table.get(s, 0))), STR).source
+
+    assert source({"a": 1, 5: 1}) == source({0: 0} | {f"w{n}": n for n in range(999)})
+
+
+def test_words_that_share_a_container_stay_in_their_line(tmp_path):
+    def distinct(line):
+        seen = set()
+        for word in line.split():
+            if word not in seen:
+                seen.add(word)
+                yield word, 1
+
+    (tmp_path / "text").write_text(("a b " * 100 + "\n") * 3)
+    pairs, replayed = run(dask.bag.read_text(tmp_path / "text"), distinct, "sum")
+    assert (dict(pairs), replayed) == ({"a": 3, "b": 3}, 0)

@@ -1,0 +1,62 @@
+"""The engines' side of arenas, and of columns that are chosen from the records."""
+
+import dask
+import dask.bag as db
+import pytest
+
+from dask_gpumr.engines import launches, profile
+from tests.reference import check
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*replayed:dask_gpumr.FallbackWarning")
+
+
+def longest_words(line):
+    for word in sorted(line.split(), key=len)[-2:]:
+        yield word[::-1], len(line)
+
+
+def text(folder, lines):
+    (folder / "text").write_text("".join(f"{line}\n" for line in lines))
+    return db.read_text(folder / "text"), [f"{line}\n" for line in lines]
+
+
+@pytest.mark.parametrize("reducer", ["sum", "list"])
+def test_records_of_any_length_get_room(engine, reducer, tmp_path):
+    lines = [" ".join(f"w{n * at % 97}" for at in range(n * 7 % 50)) for n in range(300)]
+    stats = check(*text(tmp_path, lines), longest_words, reducer)
+    assert engine == "python" or not stats["replayed"]
+
+
+@pytest.mark.parametrize("reducer", ["sum", "list"])
+def test_a_record_beyond_the_pool_is_replayed_alone(engine, reducer, tmp_path, monkeypatch):
+    monkeypatch.setattr(launches, "_MOST_POOL", 1 << 15)
+    lines = ["a bb ccc"] * 200 + ["a " * 900] + ["dd e"] * 200
+    stats = check(*text(tmp_path, lines), longest_words, reducer)
+    assert engine == "python" or stats["replayed"] == 1
+
+
+def reading(line):
+    name, value = line.split(" ")
+    return name or None, float(value) if "." in value else int(value)
+
+
+@pytest.mark.parametrize("reducer", ["sum", "max", "list", None])
+def test_columns_follow_the_records(engine, reducer, tmp_path):
+    lines = [f"{'abc'[: n % 4]} {n if n % 3 else n + 0.5}" for n in range(90)]
+    stats = check(*text(tmp_path, lines), reading, reducer)
+    assert engine == "python" or not stats["replayed"]
+
+
+@pytest.mark.parametrize("reducer", ["sum", "list"])
+def test_columns_widen_for_what_the_sample_missed(compiled_engine, reducer, tmp_path, monkeypatch):
+    monkeypatch.setattr(profile, "_PLACES", 1)
+    lines = [f"k{n % 7} {n}" for n in range(500)] + [f"k{n % 9} {n}.5" for n in range(500)]
+    with dask.config.set(scheduler="sync"):
+        assert not check(*text(tmp_path, lines), reading, reducer)["replayed"]
+
+
+def test_the_sample_raises_nothing_of_its_own(compiled_engine, tmp_path):
+    bag, _ = text(tmp_path, ["a 1", "b x"])
+    with pytest.raises(ValueError, match="invalid literal") as caught:
+        bag.map_reduce_gpu(reading).compute()
+    assert "line 2" in caught.value.__notes__[0]
