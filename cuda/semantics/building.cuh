@@ -1,5 +1,6 @@
 // The operators and methods that make a new str or bytes. They return a view if nothing changes.
 #pragma once
+#include "semantics/characters.cuh"
 #include "semantics/writer.cuh"
 
 namespace py {
@@ -7,6 +8,13 @@ namespace py {
 template <class Text> void put_copies(Writer& writer, const Text& text, i64 count) {
   if (count <= 0 || !text.size || !writer.reserve(lesser(count, 1ll << 30) * text.size)) return;
   while (count--) writer.put(text);
+}
+
+// For an edit that has written all that replaces the text before the offset `kept`.
+template <class Text> bool finish_with(Writer& writer, const Text& text, i32 kept, Text& result) {
+  if (!writer.capacity) return result = from(text, kept), true;
+  writer.put(from(text, kept));
+  return writer.finish(result);
 }
 
 template <class Text> bool concatenate(Arena* arena, Text head, Text tail, Text& result) {
@@ -65,16 +73,10 @@ bool replace(Arena* arena, Text text, Text old, Text with, i64 count, Text& resu
     writer.put(between(text, 0, at)), writer.put(with);
     text = from(text, at + old.size);
   }
-  if (!has_changed) return result = text, true;
-  writer.put(text);
-  return writer.finish(result);
+  return finish_with(writer, text, 0, result);
 }
 
 // Padding
-
-template <class Text> bool is_one_character(const Text& text) {
-  return text.size && first_of(text).size == text.size;
-}
 
 // `align` is that of a format, or 'c' for center(), which places an odd character in its own way.
 template <class Text>
@@ -88,7 +90,8 @@ bool pad_text(Arena* arena, Text text, i64 width, Text fill, i64 align, Text& re
   return writer.finish(result);
 }
 
-template <class Text> bool fill_with_zeros(Arena* arena, Text text, i64 width, Text zero, Text& result) {
+template <class Text>
+bool fill_with_zeros(Arena* arena, Text text, i64 width, Text zero, Text& result) {
   i64 missing = greater(width, 0ll) - length(text);
   if (missing <= 0) return result = text, true;
   bool has_sign = text.size && (*text.data == '+' || *text.data == '-');
@@ -96,6 +99,22 @@ template <class Text> bool fill_with_zeros(Arena* arena, Text text, i64 width, T
   writer.put(between(text, 0, has_sign));
   put_copies(writer, zero, missing), writer.put(from(text, has_sign));
   return writer.finish(result);
+}
+
+template <class Text>
+bool expand_tabs(Arena* arena, Text text, i64 stride, Text space, Text& result) {
+  if (magnitude(stride) > 256) return false;
+  Writer writer{arena};
+  i32 kept = 0, column = 0;
+  for (i32 at = 0; at < text.size; at += width_at(text, at)) {
+    u8 byte = text.data[at];
+    i32 advance = byte != '\t' ? 1 : stride > 0 ? stride - column : 0;
+    column = byte == '\n' || byte == '\r' || column + advance >= stride ? 0 : column + advance;
+    if (byte != '\t') continue;
+    writer.put(between(text, kept, at)), put_copies(writer, space, advance);
+    kept = at + 1;
+  }
+  return finish_with(writer, text, kept, result);
 }
 
 // Characters

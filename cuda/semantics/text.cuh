@@ -154,6 +154,11 @@ template <class Text> i64 count(Text text, const Text& needle) {
   return found;
 }
 
+template <class Text> i64 count(const Text& text, const Text& needle, i64 start, i64 stop) {
+  if (!needle.size && find(text, needle, start, stop, false) < 0) return 0;
+  return count(slice(text, start, stop), needle);
+}
+
 // Where partition() and rpartition() cut: the separator's two offsets, in the halves of a word.
 // Without a match, it is empty at one end.
 template <class Text> i64 first_cut(const Text& text, const Text& separator) {

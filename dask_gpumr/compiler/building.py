@@ -11,7 +11,7 @@ from dask_gpumr.compiler.cases import each_case
 from dask_gpumr.compiler.custom import class_of
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import Slot, each
-from dask_gpumr.compiler.types import BYTES, STR, WRITER, Type
+from dask_gpumr.compiler.types import STR, WRITER, Type
 from dask_gpumr.compiler.values import (
     FALSE,
     TRUE,
@@ -32,7 +32,7 @@ def as_text(value: Value, kind: Type = STR) -> ir.Operand:
     """For an argument of which any other built-in type is a TypeError."""
     if isinstance(value, ir.Operand) and value.type == kind:
         return value
-    is_sure = class_of(usable(value)) in _NO_TEXT and not (kind == BYTES and class_of(value) is int)
+    is_sure = class_of(usable(value)) in _NO_TEXT
     raise Refusal(f"{kind} is needed, not {describe(value)}", raises=TypeError if is_sure else None)
 
 

@@ -13,7 +13,7 @@ from dask_gpumr.compiler.types import INT, STR
 from dask_gpumr.compiler.values import Value, constant, type_of, unsupported
 
 _HEADER = "building.cuh"
-_UNLIMITED = constant(-1)
+_UNLIMITED, _TAB = constant(-1), constant(8)
 _MOST_FOLDED_COPIES = 1024
 
 
@@ -77,6 +77,12 @@ def _zfill(b: Builder, text: ir.Operand, width: Value, /) -> Value:
     wanted, zero = as_index(b, width), spelled("0", text.type)
     b.spend(b.call("py::weight_of_copies", INT, zero, wanted))
     return built(b, _HEADER, "py::fill_with_zeros", text.type, text, wanted, zero)
+
+
+@implements(str.expandtabs, bytes.expandtabs)
+def _expandtabs(b: Builder, text: ir.Operand, /, tabsize: Value = _TAB) -> Value:
+    operands = text, as_index(b, tabsize), spelled(" ", text.type)
+    return built(b, _HEADER, "py::expand_tabs", text.type, *operands)
 
 
 @implements(chr)

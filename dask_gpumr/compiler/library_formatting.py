@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
-from dask_gpumr.compiler import formats, ir, library
+from dask_gpumr.compiler import character_tables, formats, ir, library
 from dask_gpumr.compiler.arithmetic import as_index, as_item, number_of
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.building import as_text, folded
-from dask_gpumr.compiler.custom import class_of
+from dask_gpumr.compiler.building import as_text, built, concatenated, folded, joined
+from dask_gpumr.compiler.comparison import EQUAL, holds
+from dask_gpumr.compiler.custom import Consumer, Custom, class_of
 from dask_gpumr.compiler.formats import Format
+from dask_gpumr.compiler.iteration import each, iterator
 from dask_gpumr.compiler.library import Entry, implements
-from dask_gpumr.compiler.types import NONE, STR
-from dask_gpumr.compiler.values import Value, constant, type_of, unsupported
+from dask_gpumr.compiler.mappings import each_item
+from dask_gpumr.compiler.stored_lists import InArena
+from dask_gpumr.compiler.subscripts import length
+from dask_gpumr.compiler.types import BYTES, NONE, STR
+from dask_gpumr.compiler.values import Invocation, Value, constant, type_of, unsupported
 
 _EMPTY = constant("")
 
@@ -26,7 +31,9 @@ def _inherits(value: Value, name: str) -> bool:
 @implements(str)
 def _str(b: Builder, x: Value = _EMPTY, /, *codec: Value, **named: Value) -> Value:
     if codec or named:
-        raise unsupported("str() with an encoding", x)
+        if type_of(x) != BYTES:
+            raise unsupported("str() with an encoding", x)
+        return library.lookup(b, bytes.decode, x).invoke(Invocation(codec, named))
     if type_of(x) == STR:
         return x
     if (number := number_of(x)) and number.dtype != np.float32:
@@ -56,6 +63,40 @@ def _repr_of_bool(b: Builder, x: ir.Operand, /) -> Value:
 
 implements(int.__repr__)(lambda b, x, /: formats.of_int(b, x, Format()))
 implements(float.__repr__)(lambda b, x, /: formats.of_float(b, x, Format()))
+
+
+@implements(str.__repr__, bytes.__repr__)
+def _quoted(b: Builder, text: ir.Operand, /) -> Value:
+    printable = b.arguments.table(character_tables.printable)
+    quoted = built(b, "escapes.cuh", "py::quote_text", STR, text, printable)
+    return quoted if text.type == STR else concatenated(b, constant("b"), quoted)
+
+
+@implements(ascii)
+def _ascii(b: Builder, x: Value, /) -> Value:
+    return built(b, "escapes.cuh", "py::escape_beyond_ascii", STR, as_text(_repr(b, x)))
+
+
+@implements(list.__repr__, tuple.__repr__, dict.__repr__)
+def _repr_of_container(b: Builder, items: Value, /) -> Value:
+    kind, python = type_of(items), class_of(items)
+    if isinstance(kind, Custom) and not isinstance(kind, InArena):  # It may nest without end.
+        raise unsupported("repr()", items)
+    show = library.lookup(b, repr)
+
+    def loop(body: Consumer) -> None:
+        if python is dict:
+            colon = constant(": ")
+            each_item(b, items, lambda key, x: body(concatenated(b, show(key), colon, show(x))))
+        else:
+            each(b, items, lambda item: body(show(item)))
+
+    opening, closing = map(constant, repr(python() if python else ()))
+    parts: list[Value] = [opening, joined(b, constant(", "), iterator(b, loop)), closing]
+    if python is tuple:
+        is_single = holds(b, EQUAL, length(b, items), constant(1))
+        parts.insert(2, b.fork(is_single, lambda: constant(","), lambda: _EMPTY))
+    return concatenated(b, *parts)
 
 
 @implements(format)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,19 +18,38 @@ _TESTS = "isalpha", "isalnum", "isdecimal", "isdigit", "isnumeric", "isspace", "
 CLASSES = {name: 1 << at for at, name in enumerate([*_TESTS, "title"])}
 
 
-@functools.cache
-def character_classes() -> NDArray[np.uint32]:
-    """Each character's `CLASSES`, after the offset of each page. Equal pages are kept once."""
-    characters = np.arange(sys.maxunicode + 1, dtype="<u4").view("<U1")
-    found = {name: getattr(np.strings, name)(characters) for name in _TESTS}
-    found["title"] = np.strings.istitle(characters) & ~found["isupper"]
-    pages = np.zeros((len(characters) // _PAGE, _PAGE), np.uint32)
-    for name, bit in CLASSES.items():
-        pages[found[name].reshape(pages.shape)] |= bit
+def text_of(codes: NDArray[Any]) -> str:
+    return codes.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+
+
+def paged(entries: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    """An entry for each character, after the offset of each page. Equal pages are kept once."""
+    pages = entries.reshape(-1, _PAGE)
     distinct: dict[bytes, int] = {}
     numbers = np.array([distinct.setdefault(page.tobytes(), len(distinct)) for page in pages])
-    entries = np.frombuffer(b"".join(distinct), np.uint32)
-    return np.concatenate([len(pages) + numbers * _PAGE, entries]).astype(np.uint32)
+    kept = np.frombuffer(b"".join(distinct), np.uint32)
+    return np.concatenate([len(pages) + numbers * _PAGE, kept]).astype(np.uint32)
+
+
+def _classes_of(characters: NDArray[Any], tests: Sequence[str]) -> NDArray[np.uint32]:
+    found = {name: getattr(np.strings, name)(characters) for name in tests}
+    found["title"] = np.strings.istitle(characters) & ~found["isupper"]
+    classes = np.zeros(len(characters), np.uint32)
+    for name, holds in found.items():
+        classes[holds] |= CLASSES[name]
+    return paged(classes)
+
+
+@functools.cache
+def character_classes() -> NDArray[np.uint32]:
+    """Each character's `CLASSES`."""
+    return _classes_of(np.arange(sys.maxunicode + 1, dtype="<u4").view("<U1"), _TESTS)
+
+
+@functools.cache
+def byte_classes() -> NDArray[np.uint32]:
+    tests = [name for name in _TESTS if hasattr(bytes, name)]
+    return _classes_of(np.arange(_PAGE, dtype="u1").view("S1"), tests)
 
 
 @functools.cache
@@ -48,9 +68,8 @@ def case_table(mapping: Callable[[str], str]) -> NDArray[np.uint32]:
     The table begins with the offset of each page of characters. Pages that the mapping leaves
     alone share one page of zeros.
     """
-    codes = np.arange(sys.maxunicode + 1, dtype="<u4")
-    everything = codes.tobytes().decode("utf-32-le", "surrogatepass")
-    pages = len(codes) // _PAGE
+    everything = text_of(np.arange(sys.maxunicode + 1))
+    pages = len(everything) // _PAGE
     table = [pages] * pages + [0] * _PAGE
     for number in range(pages):
         page = everything[number * _PAGE : (number + 1) * _PAGE]

@@ -1,5 +1,7 @@
 """The operators and methods that make new strings, against CPython."""
 
+import random
+
 import pytest
 
 from tests.compiler.oracle import check, define, lambdas, run
@@ -8,6 +10,8 @@ from tests.compiler.test_strings import texts, with_bounds
 pytestmark = pytest.mark.usefixtures("compiled_engine")
 
 SHARED = [
+    *("s.rsplit()", "s.rsplit(None, i)", "s.rsplit(t[:1], i)", "s.rsplit(t, 1)[-1]"),
+    *("s.count(t, i)", "s.count(t, i, j)", "s.expandtabs(i)"),
     *("s + t + s[i:]", "s * i", "i * t", "t.join(s.split())", "t.join([s, t, s[:j]])"),
     *("s.replace(t, s[:3])", "s.replace(t, t[1:], i)", "s.ljust(j)", "s.rjust(j, t)"),
     *(
@@ -19,6 +23,17 @@ SHARED = [
         "[w + t for w in s.split()]",
     ),
 ]
+
+
+def catching(parameters, expressions, errors=("TypeError", "ValueError", "LookupError"), **names):
+    """Like `lambdas`, for functions that return the name of what they catch."""
+    handlers = "".join(f"    except {error}:\n        return {error!r}\n" for error in errors)
+    source = "".join(
+        f"def f{at}({parameters}):\n    try:\n        return {expression}\n{handlers}"
+        for at, expression in enumerate(expressions)
+    )
+    defined = define(source, **names)
+    return [defined[f"f{at}"] for at in range(len(expressions))]
 
 
 def test_str():
@@ -35,6 +50,24 @@ def test_str():
 def test_bytes():
     pairs = [(s.encode(), t.encode()) for s, t in texts(12, 150)]
     check(lambdas("s, t, i, j", SHARED), with_bounds(pairs))
+
+
+def test_lines_and_overlapping_separators():
+    draw = random.Random(14)
+    alphabet = "aaaaab\r\n\r\n\t\v\f\x1c\x1e\x1f\x85\u2028\u2029\u202aé"
+    inputs = [("".join(draw.choices(alphabet, k=draw.randrange(30))),) for _ in range(400)]
+    expressions = ["s.splitlines()", "s.upper().splitlines(True)", "s.encode().splitlines()"]
+    check(lambdas("s", [*expressions, "s.expandtabs()", "s.rsplit('\\r\\n')"]), inputs)
+    check(lambdas("s", ["s.rsplit('aa')"]), inputs, gives_up=lambda s: "aaa" in s)
+
+
+def test_errors_are_caught_in_compiled_code():
+    expressions = [
+        *("s.split(t)", "s.rpartition(t)", "s.center(j, t)", "ord(t)", "chr(i * 300_000)"),
+        *("s + (t or None)", "s.replace(t or i, '')", "t.join([s, t or i])", "f'{t or i:d}'"),
+        *("'%d' % (t or i)", "'%c' % t", "f'{t or None:>3}'", "'{0[1]}'.format(t)"),
+    ]
+    check(catching("s, t, i, j", expressions), with_bounds(texts(15, 100)))
 
 
 def test_a_text_that_grows_in_place_leaves_its_earlier_values_alone():

@@ -3,6 +3,7 @@
 import math
 import random
 import struct
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -101,3 +102,37 @@ def test_numpy_scalars():
     arrays = draw.integers(-99, 99, 50, "i1"), draw.normal(size=50), draw.random(50, "f4")
     expressions = ["f'{i} {i:04d} {i > 0} {i > 0:d} {i:.1f}'", "f'{x} {x:.2f} {y:.9f} {y:9}'"]
     check(lambdas("i, x, y", [*expressions, "str(i) + str(x) + str(x > 0)"]), arrays)
+
+
+def test_percent():
+    draw = random.Random(7)
+
+    def template(types):
+        parts = ["", "5", "12"], ["", "", ".", ".2", ".6"], types
+        flags = ("".join(draw.choices("-+ #00", k=draw.randrange(3))) for _ in range(6))
+        return "%%|".join(f"%{each}{''.join(map(draw.choice, parts))}" for each in flags)
+
+    kinds = {"i": "diuoxXs", "x": "feEgGFr", "s": "sra"}
+    expressions = [f"{template(kinds[x])!r} % ({f'{x},' * 6})" for x in [*kinds] * 3]
+    expressions += [
+        *("'%s' % s, '%d' % x, '%3c' % (i % 999), '%s' % (i > 0), '%x' % (i > 0), '%%' % ()",),
+        *("'%(a)s %(b)5.1f' % {'a': s, 'b': x}", "'%s-%s' % tuple(s.split())", "'%s' % [i, s]"),
+    ]
+    inputs = zip(ints(7, 150), everyday_floats(7, 150), texts(7, 150), strict=False)
+    check(lambdas("i, x, s", expressions), [(i, x, s) for i, x, (s, _) in inputs])
+
+
+def test_str_format_and_containers():
+    expressions = [
+        *("'{} {!r:>9} {{}}'.format(i, s)", "'{1.name}{0:,}{1[1]:.2f}'.format(i, Point(s, x))"),
+        *("'{a:{b}.{c}f}|{d[0]}'.format(a=x, b=9, c=places, d=[s])", "template.format(s, n=i)"),
+        *(
+            "'{a}{b[k]!a}'.format_map({'a': i, 'b': {'k': s}})",
+            "'{}:{}'.format(*s.partition(' ')[:2])",
+        ),
+        *("str((s, i)), str((x,)), str(()), f'{[i, None, (s, True)]}'", "str(s.split())"),
+        *("str({c: i for c in s})", "str(tuple(s.split()))", "f'{i=} {s = }'"),
+    ]
+    captured = {"places": 2, "template": "{0}/{n:+}", "Point": namedtuple("Point", "name x")}
+    inputs = zip(ints(8, 80), everyday_floats(8, 80), texts(8, 80), strict=False)
+    check(lambdas("i, x, s", expressions, **captured), [(i, x, s) for i, x, (s, _) in inputs])

@@ -51,7 +51,7 @@ def test_the_message_marks_the_expression():
         ("return s, np.random.rand()", "is random"),
         ("return s, time.time()", "clock"),
         ("return s, datetime.now()", "clock"),
-        ("return s.encode().hex(), 1", r"hex\(\) is not supported"),
+        ("return len(s).bit_count(), 1", r"bit_count\(\) is not supported"),
         ("return s, hash(s)", r"hash\(\) is not supported"),
         ("return s, missing", "'missing' is not defined"),
     ],
