@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import argparse
 
-from benchmarks import events, latency, pairs, python_paths, scale, scheduler, sort, text
+from benchmarks import access, events, latency, pairs, python_paths, scale, scheduler, sort, text
 
 VARIANTS = " ".join(name for name in text.WORKLOADS if "-" in name)
 RUNS = [
@@ -20,6 +20,7 @@ RUNS = [
     (text, f"{VARIANTS} --size 4GB --peer-repeats 1"),
     (text, "words stations --size 100kB 1MB 10MB 100MB --engine cuda cpu"),
     (events, "events events-shuffled --size 4GB --engine cuda cpu --repeats 3"),
+    (access, f"{' '.join(access.WORKLOADS)} --size 4GB --engine cuda cpu --repeats 3"),
     (pairs, "--plot docs/keys.png"),
     (sort, ""),
     (latency, ""),
