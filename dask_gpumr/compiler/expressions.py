@@ -14,7 +14,7 @@ from dask_gpumr.compiler import calls, ir, library, subscripts, syntax
 from dask_gpumr.compiler.arithmetic import OPERATORS, binary, unary
 from dask_gpumr.compiler.cases import by_path, each_case
 from dask_gpumr.compiler.comparison import as_key, compare, truth
-from dask_gpumr.compiler.custom import Consumer
+from dask_gpumr.compiler.custom import Consumer, class_of
 from dask_gpumr.compiler.diagnostics import Refusal, Source
 from dask_gpumr.compiler.iteration import (
     check_iterable,
@@ -164,7 +164,9 @@ class Expressions(ABC):
         def on(case: Value) -> Value:
             if function := library.method(self.b, case, method):
                 return function(*arguments)
-            raise unsupported(f"{method}()", case)
+            is_atom = class_of(case) in (type(None), bool, int, float, str)
+            raises = TypeError if is_atom and method.endswith("item__") else None
+            raise unsupported(f"{method}()", case, raises=raises)
 
         return each_case(self.b, owner, on)
 
