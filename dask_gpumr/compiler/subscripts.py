@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from dask_gpumr.compiler import ir
@@ -56,6 +57,9 @@ def length(b: Builder, value: Value) -> ir.Operand:
     is_iterator = isinstance(value, Stream) and not value.is_list
     if (size := known_length(value)) is not None and not is_iterator:
         return constant(size)
+    if isinstance(text := literal(value), ir.Constant) and text.type in (STR, BYTES):
+        count = constant(len(text.value))  # Known as the text is, for `" " * len(marks)`.
+        return count if text is value else replace(b.arguments.add(INT, count.value), literal=count)
     if isinstance(value, ir.Operand) and item_type(value):
         b.scan(value)
         return b.call("py::length", INT, value)

@@ -11,7 +11,11 @@ class Arena {
   explicit Arena(ArenaPool*) {}
   ~Arena() { clear(); }
 
+  u8* spare = nullptr;
+  i32 spare_size = 0;
+
   void clear() {
+    spare_size = 0;
     while (count_) __builtin_free(blocks_[--count_]);
   }
 
