@@ -1,5 +1,5 @@
-// int() and float() of text. Underscores, and digits or spaces beyond ASCII, give up. Letters count
-// in either case, so the stored bytes of a lowered view serve.
+// int() and float() of text. Digits or spaces beyond ASCII give up. Letters count in either case, so
+// the stored bytes of a lowered view serve.
 #pragma once
 #include "semantics/number.cuh"
 #include "semantics/str.cuh"
@@ -18,13 +18,33 @@ inline bool take_sign(Span& text) {
   return sign == '-';
 }
 
+inline u32 digit_value(u8 byte) {
+  u8 letter = (byte | 0x20) - 'a';
+  return is_digit(byte) ? byte - '0' : letter < 26 ? letter + 10 : 36;
+}
+
+// Whether there is an underscore between two digits at an offset.
+inline bool joins_digits(Span text, i32 at, u32 base) {
+  return text.data[at] == '_' && at && at + 1 < text.size &&
+         digit_value(text.data[at - 1]) < base && digit_value(text.data[at + 1]) < base;
+}
+
+// Drops "0x", "0o" or "0b" if it is that of the base.
+inline void take_base_prefix(Span& text, i64 base) {
+  u8 letter = base == 16 ? 'x' : base == 8 ? 'o' : base == 2 ? 'b' : 0;
+  if (!letter || text.size < 3 || *text.data != '0' || (text.data[1] | 0x20) != letter) return;
+  i32 size = 2 + (text.data[2] == '_');
+  text.data += size, text.size -= size;
+}
+
 inline bool parse_int(Span text, i64 base, i64& result) {
   bool negative = take_sign(text);
+  take_base_prefix(text, base);
   if (!text.size || text.size > 64 || base < 2 || base > 36) return false;
   u64 value = 0;
   for (i32 at = 0; at < text.size; ++at) {
-    u8 byte = text.data[at], letter = (byte | 0x20) - 'a';
-    u32 digit = is_digit(byte) ? byte - '0' : letter < 26 ? letter + 10 : 36;
+    u32 digit = digit_value(text.data[at]);
+    if (digit >= base && joins_digits(text, at, base)) continue;
     if (digit >= base) return false;
     if (value >> 58 && value > ((1ull << 63) - digit) / base) return false;
     value = value * base + digit;
@@ -68,6 +88,7 @@ inline f64 parse_magnitude(Span text, const u64* fives) {
   for (; at < text.size; ++at) {
     u8 byte = text.data[at];
     if (byte == '.' && !point) point = true;
+    else if (!is_digit(byte) && joins_digits(text, at, 10)) continue;
     else if (!is_digit(byte)) break;
     else if (digits < 1000000000000000000) digits = 10 * digits + (byte - '0'), exponent -= point;
     else cut |= byte != '0', exponent += !point;
@@ -80,6 +101,7 @@ inline f64 parse_magnitude(Span text, const u64* fives) {
     if (at == text.size || text.size - at > 6) return -1;
     i32 written = 0;
     for (; at < text.size; ++at) {
+      if (joins_digits(text, at, 10)) continue;
       if (!is_digit(text.data[at])) return -1;
       written = 10 * written + (text.data[at] - '0');
     }
@@ -133,39 +155,46 @@ inline bool parse_float(Span text, const u64* fives, f64& result) {
 
 // After a failure to parse: whether CPython is sure to raise ValueError.
 
-// Such a byte may be a digit, a space or an underscore that only CPython reads.
-inline bool is_doubtful(u8 byte) { return byte >= 0x80 || byte == '_' || (u8)(byte - 0x1c) < 4; }
-
-inline bool is_doubtful(Span text) {
-  bool found = false;
-  for (i32 at = 0; at < text.size; ++at) {
-    u8 byte = text.data[at], letter = byte | 0x20;
-    found |= is_doubtful(byte);
-    bool is_named = (u8)(letter - 'a') < 26 && 0x1082131 >> (letter - 'a') & 1;  // a e f i n t y
-    bool is_mark = byte == '+' || byte == '-' || byte == '.';
-    if (!(is_doubtful(byte) || is_digit(byte) || is_blank(byte) || is_named || is_mark)) return false;
-  }
-  return found;
+// Whether a character beyond ASCII may be a digit or a space. Those of the commonest scripts,
+// punctuation and currency signs are not.
+inline bool may_be_numeric(u32 c) {
+  return c == 0x85 || c == 0xa0 || (c >= 0x660 && c <= 0x200a) || (c >= 0x2028 && c <= 0x202f) ||
+         c == 0x205f || c == 0x3000 || (c >= 0xa620 && c < 0xac00) || (c >= 0xff10 && c < 0xff1a) ||
+         c >= 0x10000;
 }
 
-inline bool take_digits(Span& text) {
-  i32 size = text.size;
-  while (text.size && is_digit(*text.data)) ++text.data, --text.size;
-  return text.size < size;
+// Whether it may be a number in digits or spaces that only CPython reads.
+inline bool is_doubtful(const Bytes&, i64) { return false; }
+
+inline bool is_doubtful(const Str& text, i64 base) {
+  if (is_ascii(text)) return false;
+  for (i32 at = 0; at < text.size; at += utf8_width(text.data[at])) {
+    u32 c = code_point(text.stored(at)), letter = (c | 0x20) - 'a';
+    bool is_foreign = letter < 26 && base == 10 && !(0x1082131 >> letter & 1);  // a e f i n t y
+    if (c < 0x80 ? is_foreign : !may_be_numeric(c)) return false;
+  }
+  return true;
+}
+
+inline bool take_digits(Span& text, u32 base = 10) {
+  i32 at = 0;
+  while (at < text.size && (digit_value(text.data[at]) < base || joins_digits(text, at, base))) ++at;
+  text.data += at, text.size -= at;
+  return at;
 }
 
 inline bool take_either(Span& text, u8 one, u8 other) {
   return text.size && (*text.data == one || *text.data == other) && (++text.data, text.size--);
 }
 
-NOINLINE inline bool is_no_int(Span text, i64 base) {
-  if (base != 10 || is_doubtful(text)) return false;
-  take_sign(text);
-  return !take_digits(text) || text.size;
+template <class Text> NOINLINE bool is_no_int(Text text, i64 base) {
+  if (base < 2 || base > 36 || is_doubtful(text, base)) return false;
+  take_sign(text), take_base_prefix(text, base);
+  return !take_digits(text, base) || text.size;
 }
 
-NOINLINE inline bool is_no_float(Span text, const u64*) {
-  if (is_doubtful(text)) return false;
+template <class Text> NOINLINE bool is_no_float(Text text, const u64*) {
+  if (is_doubtful(text, 10)) return false;
   take_sign(text);
   bool has_digits = take_digits(text);
   if (take_either(text, '.', '.')) has_digits |= take_digits(text);

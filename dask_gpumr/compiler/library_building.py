@@ -14,7 +14,7 @@ from dask_gpumr.compiler.values import Value, constant, type_of, unsupported
 
 _HEADER = "building.cuh"
 _UNLIMITED, _TAB = constant(-1), constant(8)
-_MOST_FOLDED_COPIES = 1024
+_LONGEST_REPEATED = 2**16
 
 
 @implements(str.__add__, bytes.__add__)
@@ -32,11 +32,16 @@ def _add(b: Builder, head: ir.Operand, tail: Value, /) -> Value:
     return result
 
 
+def _few_copies(text: str, count: int) -> str:
+    if len(text) * count > _LONGEST_REPEATED:
+        raise OverflowError
+    return text * count
+
+
 @implements(str.__mul__, str.__rmul__, bytes.__mul__, bytes.__rmul__)
 def _repeat(b: Builder, text: ir.Operand, times: Value, /) -> Value:
     count = as_index(b, times)
-    is_few = isinstance(count, ir.Constant) and count.value <= _MOST_FOLDED_COPIES
-    if is_few and (known := folded(b, operator.mul, text, count)):
+    if known := folded(b, _few_copies, text, count):
         return known
     b.spend(b.call("py::weight_of_copies", INT, text, count))
     return built(b, _HEADER, "py::repeat_text", text.type, text, count)

@@ -47,6 +47,8 @@ def _translation(b: Builder, table: Value) -> Translation | None:
         known = b.world.known(table)
         if type(known) is not dict or not {*map(type, known)} <= {int}:
             return None
+        if not {*map(type, known.values())} <= {int, str, type(None)}:
+            return None
         texts = {
             code: "" if x is None else x if type(x) is str else chr(x) for code, x in known.items()
         }

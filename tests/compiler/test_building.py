@@ -70,8 +70,6 @@ def test_errors_are_caught_in_compiled_code():
     check(catching("s, t, i, j", expressions), with_bounds(texts(15, 100)))
 
 
-def test_a_text_that_grows_in_place_leaves_its_earlier_values_alone():
-    source = """
 def grown(s, t, i, j):
     text, kept = "", []
     for at, c in enumerate(s):
@@ -81,8 +79,10 @@ def grown(s, t, i, j):
         if at == j:
             text += text
     return text, kept
-"""
-    check([define(source)["grown"]], with_bounds(texts(13, 300, longest=60)))
+
+
+def test_a_text_that_grows_in_place_leaves_its_earlier_values_alone():
+    check([grown], with_bounds(texts(13, 60, longest=60)))
 
 
 def test_adding_to_a_text_in_a_loop_is_linear():

@@ -39,6 +39,7 @@ def test_translate():
         *("s.translate(made)", "s.lower().translate(written)", "s.translate({})"),
         *("s.translate(str.maketrans('', '', string.punctuation))", "s.translate(wrong)"),
         *("s.translate(str.maketrans({'a': 'AA', 'b': None}))", "s.translate('-' * 60)"),
+        "s.translate(str.maketrans(string.punctuation, ' ' * len(string.punctuation)))",
         "s.translate({ord(c): None if c < 'a' else t for c in t})",
         "s.encode().translate(bytes.maketrans(b'ab', b'\\xff\\0'), t.encode())",
         "s.encode().translate(None, b' a').swapcase(), s.encode().lower(), s.encode().upper()",

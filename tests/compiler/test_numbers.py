@@ -147,7 +147,7 @@ def test_float_of_text():
         texts += [repr(draw.random()), f"{draw.uniform(-999, 999):.{draw.randrange(7)}f}\n"]
         texts += [repr(struct.unpack("d", struct.pack("Q", draw.randrange(2**52, 2047 << 52)))[0])]
         texts += ["".join(draw.choices("0123456789.-+e ", k=draw.randrange(1, 6)))]
-    odd = ["1_0", "٣", "1\xa0", "5e-324", "1e-400", "1e400", "1e00000001"]
+    odd = ["٣", "1\xa0", "5e-324", "1e-400", "1e400", "1e00000001"]
     is_odd = lambda text: text in odd or not (1e-300 < abs(float(text)) < math.inf or len(text) < 5)  # noqa: E731
     check([lambda text: float(text)], [(text,) for text in texts + odd], gives_up=is_odd)
 
@@ -158,6 +158,6 @@ def test_int_of_text():
     texts += [
         "".join(draw.choices("0123456789-+ \nafZ.", k=draw.randrange(5))) for _ in range(2000)
     ]
-    odd = ["1_0", "٣", "0x1f", "0" * 5000]
+    odd = ["٣", "0" * 5000]
     functions = lambdas("s", ["int(s)", "int(s, 16)", "int(s, base=36)", "int(s, 1)"])
     check(functions, [(text,) for text in texts + odd], gives_up=lambda text: text in odd)

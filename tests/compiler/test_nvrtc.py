@@ -1,6 +1,8 @@
 """Generated code compiles for the GPU, which takes no GPU to check."""
 
+import html
 import math
+import unicodedata
 
 import numpy as np
 import pytest
@@ -39,3 +41,20 @@ def test_a_mapper_that_uses_every_header(cache_dir):
 
     record = TupleOf((STR, numpy_type(np.dtype([("flag", "?"), ("x", "f4")]), ())))
     assert build_cubin(compile_mapper(capture(mapper), record).source + KERNEL, cache_dir, 90)
+
+
+def test_a_mapper_that_builds_text(cache_dir):
+    pytest.importorskip("cuda.bindings.nvrtc")
+
+    def mapper(line):
+        text = ""
+        for piece in line.splitlines():
+            text += unicodedata.normalize("NFKD", piece.rsplit(";", 1)[0].title()).zfill(3) * 2
+        data = html.unescape(text).expandtabs().encode("ascii", "ignore").upper()
+        try:
+            x = float(text) + int(data, 16) + text.istitle() + len(text.rsplit(None, 1))
+        except ValueError:
+            x = 0.0
+        yield f"{x:>12,.2f} {len(text):#x} {data.decode(errors='replace')!a}", 1
+
+    assert build_cubin(compile_mapper(capture(mapper), STR).source + KERNEL, cache_dir, 90)
