@@ -84,6 +84,10 @@ class Custom(Type):
         """The likeliest type of column for it, if any can hold it."""
         return None
 
+    def suits(self, b: Builder, value: ir.Operand, column: Type) -> ir.Operand | None:
+        """Whether a column holds this value, if the types alone do not tell."""
+        return None
+
     def packed(self, b: Builder, value: ir.Operand, column: Type) -> ir.Operand | None:
         """As a column of that type holds it. None if it never can."""
         return None

@@ -22,7 +22,7 @@ from dask_gpumr.compiler.frozen import record
 from dask_gpumr.compiler.iteration import known_length
 from dask_gpumr.compiler.merging import checked
 from dask_gpumr.compiler.numeric_types import Stored
-from dask_gpumr.compiler.types import BOOL, FLOAT, INT, STR, TupleOf, Type, UnionOf
+from dask_gpumr.compiler.types import BOOL, DURATION, FLOAT, INT, STR, TupleOf, Type, UnionOf
 from dask_gpumr.compiler.values import (
     PLAIN_TYPES,
     Case,
@@ -89,7 +89,7 @@ def guess(value: Value, is_key: bool) -> Guess:
         return Guess(TupleOf(()), False)
     if number := number_of(value):
         return Guess(_NUMBERS[number.dtype.kind])
-    if isinstance(kind, Custom) and kind.column:
+    if isinstance(kind, Custom) and kind.column and not (is_key and kind.column == DURATION):
         return Guess(kind.column, False)
     if kind and kind in PLAIN_TYPES.values():
         return Guess(kind)
@@ -143,6 +143,12 @@ def _is_like(value: Value, column: TupleOf) -> bool:
     return known_length(value) in (None, len(column.items))
 
 
+def _suits(b: Builder, value: Value, column: Type) -> ir.Operand | None:
+    if isinstance(value, ir.Operand) and isinstance(value.type, Custom):
+        return value.type.suits(b, value, column)
+    return None
+
+
 def _in_union(b: Builder, value: Value, union: UnionOf, keep: bool) -> ir.Operand:
     def tagged(done: ir.Block, tag: int) -> None:
         cell = _packed_case(b, union.cases[tag], keep, value)
@@ -153,15 +159,19 @@ def _in_union(b: Builder, value: Value, union: UnionOf, keep: bool) -> ir.Operan
         b.leave(done, b.call("::make_tuple", union, constant(tag), *cells))
 
     def choose(done: ir.Block) -> None:
+        may_fit = known_length(value) is None and class_of(value) is tuple
         for tag, case in enumerate(union.cases):
-            if not isinstance(case, TupleOf):
+            if suits := _suits(b, value, case):
+                may_fit = True
+                b.fork(suits, partial(tagged, done, tag))
+            elif not isinstance(case, TupleOf):
                 with suppress(Refusal):
                     tagged(done, tag)
             elif _is_like(value, case):
                 size = constant(len(case.items))
                 fits = holds(b, EQUAL, subscripts.length(b, value), size)
                 b.fork(fits, partial(tagged, done, tag))
-        if known_length(value) is None and class_of(value) is tuple:
+        if may_fit:
             b.give_up()
         raise Refusal(f"a column of {union} cannot hold {describe(value)}")
 
