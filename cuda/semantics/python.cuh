@@ -5,6 +5,7 @@
 #pragma once
 #include "semantics/characters.cuh"
 #include "semantics/containers.cuh"
+#include "semantics/dates_moment.cuh"
 #include "semantics/inexact.cuh"
 #include "semantics/math.cuh"
 #include "semantics/number.cuh"
