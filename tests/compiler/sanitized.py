@@ -12,7 +12,10 @@ from pathlib import Path
 import pytest
 
 _HEADERS = Path(__file__).with_name("sanitized_headers")
-_FLAGS = "-fsanitize=address,undefined -fno-sanitize=signed-integer-overflow,shift-base"
+_FLAGS = (
+    *("-fsanitize=address,undefined", "-fno-sanitize=signed-integer-overflow,shift-base"),
+    *("-fno-sanitize-recover=all", "--param=asan-stack=0"),
+)
 IS_ACTIVE = str(_HEADERS) in os.environ.get("CXX", "")
 
 
@@ -22,7 +25,7 @@ def sanitized(function, *arguments):
     if not Path(runtime := asked.stdout.strip()).is_absolute():
         pytest.skip("needs g++ with libasan")
     # Instrumented code is very slow to optimise, and the last -O counts.
-    script = f'exec env -u LD_PRELOAD g++ "$@" -O0 {_FLAGS} --param=asan-stack=0 -fno-sanitize-recover=all'
+    script = f'exec env -u LD_PRELOAD g++ "$@" -O0 {" ".join(_FLAGS)}'
     command = shlex.join(["sh", "-c", script, "g++", f"-I{_HEADERS}"])
     settings = {
         "CXX": command,

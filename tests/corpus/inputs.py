@@ -44,22 +44,28 @@ REFERRERS = [
 ]
 
 
+def save(path, head, rows, lines):
+    path.write_text("\n".join(head + rows(lines or 300)) + "\n", encoding="utf-8")
+    return str(path)
+
+
 def generator(name, header=None, junk=()):
     """Makes a file's writer from `line(rng, index)`. With dirty=True, 4% of lines are spoiled."""
 
     def decorate(line):
-        @functools.wraps(line)
-        def write(folder, dirty=False, lines=300):
-            rng = random.Random(name)
-            rows = [header] if header else []
-            for index in range(lines):
+        def rows(dirty, count, seed=""):
+            rng, made = random.Random(f"{name}{seed}"), []
+            for index in range(count):
                 row = line(rng, index)
                 if dirty and rng.random() < 0.04:
                     row = rng.choice(["", row[: len(row) // 4], *junk])
-                rows.append(row)
-            path = Path(folder) / name
-            path.write_text("\n".join(rows) + "\n", encoding="utf-8")
-            return str(path)
+                made.append(row)
+            return made
+
+        @functools.wraps(line)
+        def write(folder, dirty=False, lines=None):
+            head = [header] if header else []
+            return save(Path(folder) / name, head, functools.partial(rows, dirty), lines)
 
         return write
 
