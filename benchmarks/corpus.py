@@ -32,6 +32,7 @@ from tests.corpus import JOBS, inputs
 from tests.reference import pairs_of
 
 _DISTINCT_LINES = 2000
+_LEFT_OUT = "pyspark-adjacency_lists", "pyspark-pagerank_step"  # One joins lists, one cannot grow.
 Pairs = list[tuple[Any, Any]]
 
 
@@ -100,11 +101,10 @@ def enlarged(name: str, folder: Path, size: int, seed: int) -> tuple[Any, Any, A
         return JOBS[name](folder)  # type: ignore[no-any-return]
 
 
-def _folds(name: str, reducer: Any) -> bool:
+def _folds(reducer: Any) -> bool:
     """The others keep every value, and measure the making of Python objects."""
     parts = reducer if isinstance(reducer, tuple) else (reducer,)
-    is_named = all(part in _STEPS for part in parts)
-    return is_named or (callable(reducer) and "lists" not in name)
+    return callable(reducer) or all(part in _STEPS for part in parts)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -143,7 +143,7 @@ def main(arguments: list[str] | None = None) -> None:
         folder = Path(root)
         started = [pool.submit(_total, [0]) for _ in range(CPU_COUNT)]
         jobs = {name: enlarged(name, folder / name, options.size, options.seed) for name in names}
-        jobs = {name: job for name, job in jobs.items() if _folds(name, job[2])}
+        jobs = {name: job for name, job in jobs.items() if _folds(job[2]) and name not in _LEFT_OUT}
         with ThreadPoolExecutor(CPU_COUNT) as compilers:
             list(compilers.map(lambda job: ours(*job), jobs.values()))
         assert not any(future.result() for future in started)

@@ -1,5 +1,7 @@
 """The engines' side of arenas, and of columns that are chosen from the records."""
 
+import json
+
 import dask
 import dask.bag as db
 import pytest
@@ -60,3 +62,15 @@ def test_the_sample_raises_nothing_of_its_own(compiled_engine, tmp_path):
     with pytest.raises(ValueError, match="invalid literal") as caught:
         bag.map_reduce_gpu(reading).compute()
     assert "line 2" in caught.value.__notes__[0]
+
+
+def test_a_reducer_is_judged_by_the_values_that_come(compiled_engine, tmp_path):
+    def name(line):
+        return 0, json.loads(line)["name"]
+
+    def longer(a, b):
+        return a if len(a) >= len(b) else b
+
+    bag, lines = text(tmp_path, ['{"name": "a"}', '{"name": "bc"}'])
+    check(bag, lines, name, longer, strict=True)
+    assert "value    str" in bag.map_reduce_gpu(name, longer).explain()

@@ -6,12 +6,15 @@ import dataclasses
 import inspect
 from collections.abc import Mapping
 from inspect import Parameter, Signature
+from types import MethodType
 from typing import Any, cast
 
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.diagnostics import Refusal
-from dask_gpumr.compiler.frozen import is_record
+from dask_gpumr.compiler.frozen import is_record, record
+from dask_gpumr.compiler.mappings import fresh_table
+from dask_gpumr.compiler.subscripts import unpack
 from dask_gpumr.compiler.values import Function, Invocation, Items, Value, literal, usable
 
 _POSITIONAL = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
@@ -64,7 +67,7 @@ def is_plain_class(item: Any) -> bool:
     bases, fields = item.__mro__[:-1], dataclasses.fields(item)
     constructor = getattr(item.__init__, "__code__", None)
     return (
-        bool(constructor and constructor.co_filename.startswith("<"))
+        bool(constructor and constructor.co_qualname.startswith("__create_fn__"))
         and not any(name in vars(base) for base in bases for name in _SPECIAL)
         and (item.__setattr__ is object.__setattr__ or cast(Any, item).__dataclass_params__.frozen)
         and [field.name for field in fields] == [*inspect.signature(item).parameters]
@@ -85,3 +88,34 @@ def constructor(b: Builder, python: type) -> Function:
         return call.then(Items(kind, (*map(usable, fields.values()),), (*fields,), python))
 
     return Function(invoke, python, arity_of(signature))
+
+
+def is_make(item: Any) -> bool:
+    """Whether it is the ``_make`` of a named tuple."""
+    is_bound = isinstance(item, MethodType) and isinstance(item.__self__, type)
+    return is_bound and item.__name__ == "_make" and is_record(item.__self__)
+
+
+def from_iterable(b: Builder, python: Any) -> Function:
+    def invoke(call: Invocation) -> Value:
+        (iterable,) = bind(inspect.signature(python._make), call).values()
+        with b.handling(()):
+            items = unpack(b, iterable, len(python._fields))
+        return call.then(record(python, items))
+
+    return Function(invoke, arity=1)
+
+
+def named_tuple_method(b: Builder, owner: Items, name: str) -> Function:
+    """``_asdict`` or ``_replace``."""
+
+    def invoke(call: Invocation) -> Value:
+        allowed = owner.names if name == "_replace" else ()
+        if call.positional or not call.keywords.keys() <= {*allowed}:
+            raise Refusal(f"the call of {name}() is wrong")
+        items = tuple(map(call.keywords.get, owner.names, owner.items))
+        if name == "_replace":
+            return call.then(dataclasses.replace(owner, items=items))
+        return call.then(fresh_table(b, Items(dict, items, owner.names)))
+
+    return Function(invoke)

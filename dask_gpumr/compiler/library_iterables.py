@@ -153,8 +153,7 @@ def _follower(b: Builder, at: int, sequence: Value) -> Follower:
         return take
 
     if not (isinstance(sequence, Items) and sequence.is_sequence) and not is_list(sequence):
-        with b.handling(()):  # Python might not have got as far as what this raises.
-            sequence = filled(b, b.site(f"zip {at}"), partial(each, b, sequence))
+        sequence = _read_ahead(b, at, sequence)
     count = Slot(b, ZERO)
     size = None if is_mutable(sequence) else length(b, sequence)
 
@@ -164,6 +163,22 @@ def _follower(b: Builder, at: int, sequence: Value) -> Follower:
         return index(b, sequence, position)
 
     return look_up
+
+
+def _read_ahead(b: Builder, at: int, iterable: Value) -> Value:
+    """Python might not get as far as what this raises, and would change containers in turns."""
+    start = len(b.statements)
+    with b.handling(()):
+        items = filled(b, b.site(f"zip {at}"), partial(each, b, iterable))
+    reading = b.statements[start:]
+    made = {call.result for call in ir.walk(reading) if isinstance(call, ir.Call)}
+    is_iterator = isinstance(iterable, Stream) and not iterable.viewed
+    if is_iterator and any(is_mutable(x) and x not in made for x in ir.operands_in(reading)):
+        raise Refusal(
+            "zip() takes an iterator over a list, a set or a dict only as its first argument",
+            "make it a list",
+        )
+    return items
 
 
 def _require_end(b: Builder, pull: Follower) -> None:

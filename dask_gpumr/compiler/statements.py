@@ -17,6 +17,7 @@ from dask_gpumr.compiler.expressions import Expressions, Then
 from dask_gpumr.compiler.iteration import each, iterator
 from dask_gpumr.compiler.scopes import Scope
 from dask_gpumr.compiler.stored_lists import listed
+from dask_gpumr.compiler.types import NONE
 from dask_gpumr.compiler.values import (
     NOTHING,
     ONE,
@@ -24,6 +25,7 @@ from dask_gpumr.compiler.values import (
     Invocation,
     Unusable,
     Value,
+    type_of,
     unsupported,
     usable,
 )
@@ -250,6 +252,8 @@ class Frame(Expressions):
             self._iteration(node.body, broken)
 
         def loop(iterable: Value) -> Value:
+            if type_of(iterable) == NONE:  # As from a helper that ends without a return.
+                self.b.throw(TypeError)
             each(self.b, usable(iterable), take)
             return NOTHING
 

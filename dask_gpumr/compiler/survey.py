@@ -10,7 +10,7 @@ import contextlib
 import functools
 from collections.abc import Callable, Collection, Hashable, Iterator
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -61,7 +61,9 @@ class Survey:
         elif isinstance(item, FunctionType) and self._is_users(item):
             self._visit_function(item, receiver)
         elif isinstance(item, MethodType) and isinstance(item.__func__, FunctionType):
-            if self._is_users(item.__func__):
+            if calls.is_make(item):
+                self._visit_class(cast(type, item.__self__))
+            elif self._is_users(item.__func__):
                 self.visit_callee(item.__func__, item.__self__)
             elif not any(map(library.is_implemented, (item, item.__func__))):
                 raise _refuse_call(item)

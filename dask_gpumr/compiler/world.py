@@ -85,6 +85,8 @@ class CapturedWorld:
 
     def _of_class(self, owner: Items, member: Any, name: str) -> Value:
         """A method or a property of a named tuple or a dataclass."""
+        if name in ("_asdict", "_replace") and owner.kind is tuple and _is_namedtuples(member):
+            return calls.named_tuple_method(self.b, owner, name)
         written = member.fget if type(member) is property else member
         if not (type(written) is FunctionType and (function := self._callable(written))):
             raise Refusal(f"{describe(owner)}.{name} is not supported")
@@ -169,6 +171,8 @@ class CapturedWorld:
             return self._function(item) if is_known else None
         if calls.is_plain_class(item):
             return calls.constructor(self.b, item)
+        if calls.is_make(item):
+            return calls.from_iterable(self.b, item.__self__)
         if isinstance(item, MethodType):
             return self._partial(item.__func__, [item.__self__], {})
         if isinstance(item, BuiltinMethodType) and (method := reflection.unbound(item)):
@@ -229,6 +233,10 @@ class CapturedWorld:
 
 def _is_prelude(function: FunctionType) -> bool:
     return (function.__module__ or "").startswith(_PRELUDE)
+
+
+def _is_namedtuples(member: object) -> bool:
+    return getattr(member, "__module__", None) == "collections"
 
 
 def _not_held(item: object) -> Refusal:

@@ -17,6 +17,7 @@ from dask_gpumr.errors import NotCompilable
 from dask_gpumr.reducers import Fold, Reducer
 
 WINDOWS_PER_WORD = 16
+_SAMPLED = "sampled"  # In `Job.derived`, with a type of record.
 _WIDEST_KEY = 63  # Words: a signed mask has a bit for each.
 _WIDEST_ON_CHIP = 16  # Words of a row. With more, too few rows would fit.
 
@@ -145,9 +146,12 @@ class Job:
         return self._program(compile_mapper(self.mapper, record, self.reads_values))
 
     def retype(self, record: Type | str, columns: tuple[Type, Type]) -> None:
-        """Give the program other columns, if it compiles with them."""
-        with suppress(NotCompilable):
-            self.derived[record] = self._program(self.derived[record].mapper.retyped(columns))
+        """Give the program the columns that its records call for, if it compiles with them."""
+        self.derived[_SAMPLED, record] = True
+        mapper = self.derived[record].mapper
+        if columns != (mapper.key, mapper.value):
+            with suppress(NotCompilable):
+                self.derived[record] = self._program(mapper.retyped(columns))
 
     def _program(self, mapper: Compiled) -> Program:
         layout = self.layout(mapper.key, mapper.value)
@@ -172,10 +176,12 @@ class Job:
     def problems(self, record: Type | str | None) -> dict[str, NotCompilable]:
         """What keeps the mapper and the reducer from compiling, as far as ``record`` is known."""
         program = self.mapper.problem if record is None else self.program(record)
-        if isinstance(program, Program):
-            found = {"reducer": program.layout.problem}
-        else:
+        if not isinstance(program, Program):
             found = {"mapper": program, "reducer": self._fold(None)[1]}
+        elif program.mapper.retyped and (_SAMPLED, record) not in self.derived:
+            found = {"reducer": self._fold(None)[1]}  # The type of the values is a guess.
+        else:
+            found = {"reducer": program.layout.problem}
         return {role: problem for role, problem in found.items() if problem}
 
     def objection(self, record: Type | str | None) -> str | None:

@@ -7,6 +7,7 @@ affects speed alone: a pair that the columns cannot hold is replayed.
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -23,7 +24,8 @@ from dask_gpumr.engines.stopping import interruptible
 from dask_gpumr.errors import NotCompilable
 from dask_gpumr.sources.base import Chunk
 
-_PLACES, _RECORDS_AT_PLACE = 4, 128
+_PLACES, _RECORDS_AT_PLACE, _BYTES_AT_PLACE = 4, 128, 1 << 16
+_MOST_SECONDS = 0.2
 _PAIRS_OF_RECORD = 16
 _MOST_ROUNDS = 4  # Of sampling. Types that keep changing are not worth following.
 # A new program takes as long as replaying many thousands of records, and serves all later chunks.
@@ -68,7 +70,7 @@ def _profile(job: Job, record: Type | str) -> _Profile:
 
 def _sample(chunk: Chunk) -> Iterator[tuple[int, Any]]:
     for part in chunk.divided(chunk.nbytes // _PLACES + 1):
-        yield from islice(part.records(), _RECORDS_AT_PLACE)
+        yield from islice(next(part.divided(_BYTES_AT_PLACE)).records(), _RECORDS_AT_PLACE)
 
 
 def _learn(job: Job, record: Type | str, sample: Iterable[tuple[int, Any]]) -> None:
@@ -76,23 +78,22 @@ def _learn(job: Job, record: Type | str, sample: Iterable[tuple[int, Any]]) -> N
     assert isinstance(program, Program)
     profile.pairs += _pairs(job, sample)
     profile.rounds += 1
-    if not profile.pairs:
-        return
-    keys, values = zip(*profile.pairs, strict=True)
+    keys, values = ([pair[field] for pair in profile.pairs] for field in (0, 1))
     value = joined(values, is_key=False) if job.reads_values else NONE
     columns = joined(keys, is_key=True) or program.mapper.key, value or program.mapper.value
-    if columns != (program.mapper.key, program.mapper.value):
-        job.retype(record, columns)
+    job.retype(record, columns)
 
 
 @interruptible()
 def _pairs(job: Job, sample: Iterable[tuple[int, Any]]) -> list[tuple[Any, Any]]:
     """Errors are for the real run to raise, with their places."""
     pairs: list[tuple[Any, Any]] = []
-    mapper = job.mapper.function
+    mapper, deadline = job.mapper.function, time.thread_time() + _MOST_SECONDS
     with suppress(UnicodeDecodeError):
         for _, record in sample:
             with suppress(Exception):
                 for key, value in islice(pairs_of(mapper, record), _PAIRS_OF_RECORD):
                     pairs.append((plain_key(key), plain_value(value)))
+            if time.thread_time() > deadline:
+                break
     return pairs

@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+from itertools import islice
+
 from dask.bag import Bag
 
 from dask_gpumr.compiler.types import Type
+from dask_gpumr.engines import profile
 from dask_gpumr.engines.driver import engine_for
 from dask_gpumr.engines.job import Job, Program
 from dask_gpumr.graph.inputs import Input
 from dask_gpumr.graph.threaded import threaded
 from dask_gpumr.sources import items
+from dask_gpumr.sources.base import Source
 
-_SAMPLE = 64
+_SAMPLE, _SAMPLE_BYTES = 64, 1 << 20
 
 
 def explain(job: Job, source: Input) -> str:
     record = source.record_type or _sampled(source)
+    if first := next(iter(source.sources), None):
+        for chunk in islice(first.chunks(_SAMPLE_BYTES), 1) if isinstance(first, Source) else ():
+            profile.program_for(job, chunk)
     program = None if record is None else job.program(record)
     problems = job.problems(record)
     unknown = "not known yet" if record is None else "Python objects"

@@ -162,6 +162,7 @@ class Entry:
 def test_named_tuples_dataclasses_and_classes():
     functions = expressions(
         "Point(n), Point(y=s, x=1).y, Point(1, 2) == (1, 2), Span(*s.split())[1]",
+        "Point._make(s.split())._replace(y=n), Span(s, n)._asdict()",
         "Span(s, n).doubled(), max(Span(x, len(x)) for x in s.split()).text",
         "Entry(s).weight, Entry(s, count=n).weight, sorted(map(Entry, s), key=weight)[0].word",
         "isinstance(n or s, int), isinstance(n / 2, (int, str)), isinstance(s or None, str | None)",

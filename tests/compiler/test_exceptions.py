@@ -53,6 +53,7 @@ def test_where_control_goes():
         "for x in range(6 // f()):\n    return x",
         "def f():\n    try:\n        return w\n    except Exception:\n        return []\n"
         "for x in f():\n    1 // n",
+        "def f():\n    if n:\n        return w\nfor x in f():\n    return x",
         # A generator raises where it is used, and a list where it is made.
         "g = (1 // n for x in w)\ntry:\n    return sum(g)\nexcept Exception:\n    return -1",
         "v = [1 // n for x in w]\ntry:\n    return sum(v)\nexcept Exception:\n    return -1",
