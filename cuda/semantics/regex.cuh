@@ -208,8 +208,10 @@ template <int groups> Match<groups> unmatched_words(const Str& text) {
 template <int mark, class Match> i64 mark_of(const Match& match) { return match.marks[mark]; }
 template <class Match> Str subject(const Match& match) { return match.text; }
 
+NOINLINE inline i64 index_at(const u8* data, i32 at) { return at < 0 ? -1 : length(Str(data, at)); }
+
 template <int mark, class Match> i64 index_of(const Match& match) {
-  return match.marks[mark] < 0 ? -1 : length(between(match.text, 0, match.marks[mark]));
+  return index_at(match.text.data, match.marks[mark]);
 }
 
 // Empty if the group took no part.

@@ -2,16 +2,19 @@
 
 import random
 import re
+from contextlib import suppress
 
 import dask.bag as db
 import pytest
 
 import dask_gpumr as mr
-from dask_gpumr.compiler import capture, compile_mapper, regex_sets
+from dask_gpumr.compiler import capture, compile_mapper, regex_sets, regex_tree
+from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.types import STR
 from dask_gpumr.engines.cuda.toolchain import build_cubin
 from tests import reference
 from tests.compiler.oracle import check, lambdas, run
+from tests.compiler.sanitized import sanitized
 from tests.compiler.test_nvrtc import KERNEL
 
 TEXTS = [
@@ -88,35 +91,44 @@ def random_patterns(rng, count):
     found = []
     while len(found) < count:
         flags = rng.choice([0, 0, 0, re.I, re.M, re.S, re.A | re.I])
-        try:
+        with suppress(re.error, Refusal):
             pattern = re.compile(random_pattern(rng, rng.randint(1, 3)), flags)
-            compile_mapper(capture(lambda s, p=pattern: (bool(p.match(s)), 1)), STR)
-        except (re.error, mr.NotCompilable):
-            continue
-        found += [pattern] * (3 < len(pattern.pattern) < 50)
+            regex_tree.parse(pattern)
+            found += [pattern] * (3 < len(pattern.pattern) < 50)
     return found
 
 
-def check_random_patterns(seed, count, texts):
+def digest(match, groups):
+    """All that a match holds as one int, which is far quicker to compile than a tuple."""
+    total = match.lastindex or 0
+    for group in range(groups + 1):
+        total = (total * 10**4 + match.start(group) * 100 + match.end(group)) % 10**14
+    return total
+
+
+def check_random_patterns(seed, count):
     rng = random.Random(seed)
     patterns, expressions = random_patterns(rng, count), []
     for at, pattern in enumerate(patterns):
-        text = rng.choice(["s", "s", "s[1:]", "s.lower()", "s.upper()"])
-        spans = "".join(f"*m.span({group}), " for group in range(pattern.groups + 1))
-        seen = f"({spans}m.lastindex or 0)"
         method = rng.choice(["finditer", "finditer", "search", "match", "fullmatch"])
-        found = f"p{at}.{method}({text})"
+        found = f"p{at}.{method}({rng.choice(['s', 's', 's[1:]', 's.lower()', 's.upper()'])})"
+        seen = f"digest(m, {pattern.groups})"
         form = (
             f"[{seen} for m in {found}]" if method == "finditer" else f"(m := {found}) and {seen}"
         )
         expressions.append(f"{form}  # {pattern!r}\n")
-    inputs = [("".join(rng.choices(LETTERS, k=rng.randrange(9))),) for _ in range(texts)]
+    inputs = [("".join(rng.choices(LETTERS, k=rng.randrange(9))),) for _ in range(80)]
     names = {f"p{at}": pattern for at, pattern in enumerate(patterns)}
-    check(lambdas("s", expressions, **names), inputs, most_given_up=0.3)
+    # lower() gives the Kelvin sign up, and some patterns take exponential time.
+    check(lambdas("s", expressions, digest=digest, **names), inputs, most_given_up=0.35)
 
 
 def test_generated_patterns(compiled_engine):
-    check_random_patterns(seed=0, count=32, texts=60)
+    check_random_patterns(seed=0, count=16)
+
+
+def test_generated_patterns_under_sanitizers():
+    sanitized(check_random_patterns, 1, 32)
 
 
 @pytest.mark.parametrize(
@@ -189,7 +201,7 @@ def test_which_patterns_may_be_given_pieces_of_lines(expression, is_word_wise):
 
 
 def test_words_of_a_file(engine, tmp_path):
-    lines = [f"{text.strip()}\n".replace("\n", " ", text.strip().count("\n")) for text in TEXTS] * 9
+    lines = [text.replace("\n", " ") + "\n" for text in TEXTS] * 9
     (tmp_path / "text").write_text("".join(lines), encoding="utf-8")
 
     def words(line):
