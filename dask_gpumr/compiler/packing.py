@@ -18,7 +18,7 @@ from dask_gpumr.compiler.cases import by_likelihood, each_case, is_dynamic, mark
 from dask_gpumr.compiler.comparison import EQUAL, holds
 from dask_gpumr.compiler.custom import Custom, class_of
 from dask_gpumr.compiler.diagnostics import Refusal
-from dask_gpumr.compiler.frozen import record
+from dask_gpumr.compiler.frozen import is_record, record
 from dask_gpumr.compiler.iteration import known_length
 from dask_gpumr.compiler.merging import checked
 from dask_gpumr.compiler.numeric_types import Stored
@@ -81,6 +81,8 @@ def guess(value: Value, is_key: bool) -> Guess:
     if is_dynamic(value):
         return Guess(STR if is_key else INT, False)
     if isinstance(value, Items) and python and _is_row(value, is_key):
+        if value.maker and not is_record(python):  # It is more than a row could give back.
+            return Guess(TupleOf(()), False)
         fields = [guess(item, is_key) for item in value.items]
         names = value.names if python is dict else ()
         column = TupleOf(tuple(field.column for field in fields), python, names)
