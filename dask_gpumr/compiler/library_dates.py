@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable
 from datetime import date, datetime, timedelta, timezone
 from functools import partial
+from time import struct_time
 from typing import Any
 
 from dask_gpumr.compiler import ir
@@ -151,6 +152,13 @@ for _name in *_DATE_FIELDS, *_TIME_FIELDS, "toordinal", "weekday", "isoweekday":
 def _iso_calendar(b: Builder, moment: ir.Operand, /) -> Value:
     parts = tuple(_part(b, moment, name) for name in ("iso_year", "iso_week", "isoweekday"))
     return Items(tuple, parts, ("year", "week", "weekday"), type(date.min.isocalendar()))
+
+
+@implements(date.timetuple, datetime.timetuple)
+def _timetuple(b: Builder, moment: ir.Operand, /) -> Value:
+    names = *_DATE_FIELDS, *_TIME_FIELDS[:3], "weekday", "day_of_year"
+    parts = *(_part(b, moment, name) for name in names), constant(-1)
+    return Items(tuple, parts, struct_time.__match_args__, struct_time)
 
 
 @implements(datetime.date)

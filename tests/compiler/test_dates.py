@@ -97,6 +97,7 @@ def test_fields_arithmetic_and_comparison():
     expressions = [
         "s.year, s.month, s.day, s.hour, s.minute, s.second, s.microsecond, s.isoweekday()",
         "s.isocalendar().week, s.date().toordinal(), bool(s), zoned(s, i).tzinfo is None",
+        "tuple(zoned(s, i).timetuple()), s.date().timetuple().tm_yday",
         "ticks(s - t), (s.date() - t.date()).days, shown(timedelta(hours=i) + zoned(s, k))",
         "[(s.date() + d).day + 99 * (s.date() - d).day for d in [timedelta(hours=i)]]",
         "attempt(lambda: ticks(zoned(s, i) - zoned(t, k)))",
