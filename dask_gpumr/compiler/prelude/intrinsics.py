@@ -31,3 +31,8 @@ def is_stored(value: Any) -> bool:
 def is_dict(value: Any) -> bool:
     """``isinstance(value, dict)``, which also takes an iterator."""
     raise NotImplementedError
+
+
+def only_str(value: Any) -> str:
+    """The value, if it is a ``str``. No ``except`` catches the refusal of another type."""
+    raise NotImplementedError

@@ -1,0 +1,53 @@
+"""What ``prelude/urls.py`` cannot write of ``urllib.parse``."""
+
+from __future__ import annotations
+
+from functools import partial
+from urllib.parse import ParseResult, SplitResult, unquote, unquote_plus
+
+from dask_gpumr.compiler import calls, ir
+from dask_gpumr.compiler.builder import Builder
+from dask_gpumr.compiler.diagnostics import Refusal
+from dask_gpumr.compiler.library import implements
+from dask_gpumr.compiler.prelude import intrinsics
+from dask_gpumr.compiler.types import STR
+from dask_gpumr.compiler.values import Invocation, Value, constant, describe
+
+_UTF_8 = constant("utf-8")
+
+
+@implements(intrinsics.only_str)
+def _only_str(b: Builder, value: Value) -> ir.Operand:
+    if not (isinstance(value, ir.Operand) and value.type == STR):
+        raise Refusal(f"a str is needed, not {describe(value)}")
+    return value
+
+
+def _result(python: type, b: Builder, /, *fields: Value, **named: Value) -> Value:
+    return calls.constructor(b, python).invoke(Invocation(fields, named))
+
+
+for _class in ParseResult, SplitResult:
+    implements(_class, whole=True)(partial(_result, _class))
+
+
+def _unquote(
+    plus_is_space: bool,
+    b: Builder,
+    /,
+    string: Value,
+    encoding: Value = _UTF_8,
+    errors: Value | None = None,
+) -> Value:
+    """``errors`` cannot matter, because what is not UTF-8 gives the record up."""
+    if str(b.world.known(encoding)).lower() not in ("utf-8", "utf8"):
+        raise Refusal("only UTF-8 can be unquoted here")
+    if errors:
+        _only_str(b, errors)
+    b.include("urls.cuh")
+    b.scan(text := _only_str(b, string))
+    return b.attempt("py::unquote", STR, b.arena, text, constant(plus_is_space))
+
+
+implements(unquote)(partial(_unquote, False))
+implements(unquote_plus)(partial(_unquote, True))
