@@ -18,7 +18,7 @@ from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.cases import by_case
 from dask_gpumr.compiler.custom import class_of
 from dask_gpumr.compiler.diagnostics import Refusal
-from dask_gpumr.compiler.values import Function, Invocation, Value
+from dask_gpumr.compiler.values import Function, Invocation, Object, Value, unsupported
 
 Entry = Callable[..., Value]
 E = TypeVar("E", bound=Callable[..., Any])
@@ -80,11 +80,17 @@ def is_method(name: str) -> bool:
     return name in _NAMES
 
 
+def _is_of_text(function: Any) -> bool:
+    return getattr(function, "__objclass__", None) in (str, bytes)
+
+
 def lookup(b: Builder, function: Any, *bound: Value) -> Function:
     known = _ENTRIES[_key(function)]
 
     def invoke(call: Invocation) -> Value:
         positional = (*bound, *call.positional)
+        if positional and isinstance(positional[0], Object) and _is_of_text(function):
+            raise unsupported(f"{name_of(function)}()", positional[0])  # A member of a StrEnum.
         if known.is_inlined:
             return b.world.function(known.entry).invoke(replace(call, positional=positional))
         try:
