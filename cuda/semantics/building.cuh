@@ -80,7 +80,7 @@ bool replace(Arena* arena, Text text, Text old, Text with, i64 count, Text& resu
 
 // `align` is that of a format, or 'c' for center(), which places an odd character in its own way.
 template <class Text>
-bool pad_text(Arena* arena, Text text, i64 width, Text fill, i64 align, Text& result) {
+NOINLINE bool pad_text(Arena* arena, Text text, i64 width, Text fill, i64 align, Text& result) {
   i64 missing = greater(width, 0ll) - length(text);
   if (missing <= 0) return result = text, true;
   i64 before = align == '<' ? 0 : align == '>' ? missing : missing / 2;
@@ -91,7 +91,7 @@ bool pad_text(Arena* arena, Text text, i64 width, Text fill, i64 align, Text& re
 }
 
 template <class Text>
-bool fill_with_zeros(Arena* arena, Text text, i64 width, Text zero, Text& result) {
+NOINLINE bool fill_with_zeros(Arena* arena, Text text, i64 width, Text zero, Text& result) {
   i64 missing = greater(width, 0ll) - length(text);
   if (missing <= 0) return result = text, true;
   bool has_sign = text.size && (*text.data == '+' || *text.data == '-');
@@ -102,7 +102,7 @@ bool fill_with_zeros(Arena* arena, Text text, i64 width, Text zero, Text& result
 }
 
 template <class Text>
-bool expand_tabs(Arena* arena, Text text, i64 stride, Text space, Text& result) {
+NOINLINE bool expand_tabs(Arena* arena, Text text, i64 stride, Text space, Text& result) {
   if (magnitude(stride) > 256) return false;
   Writer writer{arena};
   i32 kept = 0, column = 0;

@@ -16,14 +16,16 @@ inline void put_hex_escape(Writer& writer, u32 c) {
 inline bool may_show(const Str&, u32) { return true; }
 inline bool may_show(const Bytes&, u32 byte) { return byte < 0x80; }
 
-template <class Text> bool quote_text(Arena* arena, Text text, const u32* printable, Str& result) {
+template <class Text>
+NOINLINE bool quote_text(Arena* arena, Text text, const u32* printable, Str& result) {
   bool has_single = search_byte(text, '\'', 0) < text.size;
   u8 quote = has_single && search_byte(text, '"', 0) >= text.size ? '"' : '\'';
   Writer writer{arena};
   writer.put_byte(quote);
   for (i32 at = 0; at < text.size; at += width_at(text, at)) {
     u32 c = code_at(text, at);
-    u8 letter = c == quote || c == '\\' ? c : c == '\n' ? 'n' : c == '\r' ? 'r' : c == '\t' ? 't' : 0;
+    u8 letter = c == '\n' ? 'n' : c == '\r' ? 'r' : c == '\t' ? 't' : 0;
+    if (c == quote || c == '\\') letter = c;
     if (letter) writer.put_byte('\\'), writer.put_byte(letter);
     else if (may_show(text, c) && look_up(printable, c)) writer.put_character(c);
     else put_hex_escape(writer, c);
@@ -32,7 +34,7 @@ template <class Text> bool quote_text(Arena* arena, Text text, const u32* printa
   return writer.finish(result);
 }
 
-inline bool escape_beyond_ascii(Arena* arena, Str text, Str& result) {
+NOINLINE inline bool escape_beyond_ascii(Arena* arena, Str text, Str& result) {
   if (is_ascii(text)) return result = text, true;
   Writer writer{arena};
   for (i32 at = 0; at < text.size; at += width_at(text, at)) {

@@ -3,6 +3,7 @@
 #pragma once
 #include "semantics/building.cuh"
 #include "semantics/decimal.cuh"
+#include "semantics/parse.cuh"
 
 namespace py {
 
@@ -44,10 +45,11 @@ NOINLINE inline Str spell_float(Arena* arena, f64 x, u8 type, i32 precision, boo
   }
   bool is_general = kind != 'e' && kind != 'f', needs_fraction = kind == 'r' || kind == 'n';
   if (is_general) precision = kind == 'r' ? 17 : greater(precision, 1);
+  Binary binary = binary_of(x);
   Decimal number = x == 0        ? Decimal{0, 0, true}
-                   : kind == 'r' ? shortest_decimal(binary_of(x), fives)
-                   : kind == 'f' ? fixed_decimal(binary_of(x), precision, fives)
-                                 : significant_decimal(binary_of(x), precision + !is_general, fives);
+                   : kind == 'r' ? shortest_decimal(binary, fives)
+                   : kind == 'f' ? fixed_decimal(binary, precision, fives)
+                                 : significant_decimal(binary, precision + !is_general, fives);
   if (!number.is_valid) return {};
   u64 digits = number.digits;
   i32 last = digits ? number.exponent : 0;  // The powers of ten of the last digit and of the first.
@@ -83,15 +85,15 @@ inline bool float_text(Arena* arena, f64 x, i64 type, i64 precision, bool is_alt
 }
 
 // Puts `plus` where there is no minus, then `prefix`, then `fill` up to `width`. A `separator`
-// parts the leading digits into groups: of 4 in a base other than ten, which has nothing after them.
-inline bool lay_out_number(Arena* arena, Str text, Str plus, Str prefix, Str fill, i64 width,
-                           i64 separator, i64 group, Str& result) {
+// parts the leading digits into groups. Those of 4 are of another base, where all are digits.
+NOINLINE inline bool lay_out_number(Arena* arena, Str text, Str plus, Str prefix, Str fill,
+                                    i64 width, i64 separator, i64 group, Str& result) {
   Writer writer{arena};
   bool has_minus = *text.data == '-';
   writer.put(has_minus ? between(text, 0, 1) : plus), writer.put(prefix);
   text = from(text, has_minus);
   i32 count = 0, room = width - writer.size;
-  while (separator && count < text.size && (group == 4 || (u8)(text.data[count] - '0') < 10)) ++count;
+  while (separator && count < text.size && (group == 4 || is_digit(text.data[count]))) ++count;
   room -= text.size - count;
   i32 shown = count;
   if (count && *fill.data == '0') shown = greater<i32>(count, room - (room - 1) / (group + 1));

@@ -70,7 +70,8 @@ template <class Text> bool next(TextLines<Text>& lines, Text& line) {
   if (!rest.size) return false;
   i32 end = 0, gap = 0;
   while (end < rest.size) {
-    u64 word = rest.stored(end), found = bytes_between(word, '\n', 0x1e) | high_bits(word & word << 1);
+    u64 word = rest.stored(end);  // Controls, and the first bytes of wide characters.
+    u64 found = bytes_between(word, '\n', 0x1e) | high_bits(word & word << 1);
     end = lesser(end + (found ? first_byte(found) : 8), rest.size);
     if (!found) continue;
     if (ends_line(rest, end)) {

@@ -1,5 +1,5 @@
-// int() and float() of text. Digits or spaces beyond ASCII give up. Letters count in either case, so
-// the stored bytes of a lowered view serve.
+// int() and float() of text. Digits or spaces beyond ASCII give up. Letters count in either case,
+// so the stored bytes of a lowered view serve.
 #pragma once
 #include "semantics/number.cuh"
 #include "semantics/str.cuh"
@@ -178,7 +178,8 @@ inline bool is_doubtful(const Str& text, i64 base) {
 
 inline bool take_digits(Span& text, u32 base = 10) {
   i32 at = 0;
-  while (at < text.size && (digit_value(text.data[at]) < base || joins_digits(text, at, base))) ++at;
+  while (at < text.size && (digit_value(text.data[at]) < base || joins_digits(text, at, base)))
+    ++at;
   text.data += at, text.size -= at;
   return at;
 }

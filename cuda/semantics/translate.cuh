@@ -29,7 +29,7 @@ inline bool find_replacement(const u32* table, u32 character, Str& with) {
 }
 
 inline bool translate(Arena* arena, Str text, const u32* table, Str& result) {
-  auto choose = [=](i32, u32 character, Str& with) { return find_replacement(table, character, with); };
+  auto choose = [=](i32, u32 c, Str& with) { return find_replacement(table, c, with); };
   return replace_each(arena, text, choose, result);
 }
 

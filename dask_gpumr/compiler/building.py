@@ -11,7 +11,7 @@ from dask_gpumr.compiler.cases import each_case
 from dask_gpumr.compiler.custom import class_of
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import Slot, each
-from dask_gpumr.compiler.types import STR, WRITER, Type
+from dask_gpumr.compiler.types import INT, STR, WRITER, Type
 from dask_gpumr.compiler.values import (
     FALSE,
     TRUE,
@@ -65,11 +65,18 @@ def built(b: Builder, header: str, function: str, kind: Type, *operands: ir.Oper
     return result
 
 
+def pay_for_copies(b: Builder, text: ir.Operand, count: ir.Operand) -> None:
+    """Beforehand, unless the code itself shows that they are few and short."""
+    if not (isinstance(text, ir.Constant) and isinstance(count, ir.Constant)) or (
+        len(text.value) * count.value > _LONGEST_FOLDED
+    ):
+        b.spend(b.call("py::weight_of_copies", INT, text, count))
+
+
 def padded(
     b: Builder, text: ir.Operand, width: ir.Operand, fill: ir.Operand, align: str
 ) -> ir.Operand:
-    b.include("building.cuh")
-    b.spend(b.call("py::weight_of_copies", width.type, fill, width))
+    pay_for_copies(b, fill, width)
     operands = text, width, fill, constant(ord(align))
     return built(b, "building.cuh", "py::pad_text", text.type, *operands)
 

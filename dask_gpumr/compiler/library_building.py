@@ -7,7 +7,15 @@ import operator
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.arithmetic import as_index
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.building import as_text, built, folded, joined, padded, spelled
+from dask_gpumr.compiler.building import (
+    as_text,
+    built,
+    folded,
+    joined,
+    padded,
+    pay_for_copies,
+    spelled,
+)
 from dask_gpumr.compiler.library import Entry, implements
 from dask_gpumr.compiler.types import INT, STR
 from dask_gpumr.compiler.values import Value, constant, type_of, unsupported
@@ -43,7 +51,7 @@ def _repeat(b: Builder, text: ir.Operand, times: Value, /) -> Value:
     count = as_index(b, times)
     if known := folded(b, _few_copies, text, count):
         return known
-    b.spend(b.call("py::weight_of_copies", INT, text, count))
+    pay_for_copies(b, text, count)
     return built(b, _HEADER, "py::repeat_text", text.type, text, count)
 
 
@@ -80,7 +88,7 @@ implements(str.center, bytes.center)(_padder("c"))
 @implements(str.zfill, bytes.zfill)
 def _zfill(b: Builder, text: ir.Operand, width: Value, /) -> Value:
     wanted, zero = as_index(b, width), spelled("0", text.type)
-    b.spend(b.call("py::weight_of_copies", INT, zero, wanted))
+    pay_for_copies(b, zero, wanted)
     return built(b, _HEADER, "py::fill_with_zeros", text.type, text, wanted, zero)
 
 

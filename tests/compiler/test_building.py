@@ -1,9 +1,14 @@
 """The operators and methods that make new strings, against CPython."""
 
+import enum
 import random
+import re
 
 import pytest
 
+from dask_gpumr.compiler import capture, compile_mapper
+from dask_gpumr.compiler.types import STR
+from dask_gpumr.errors import NotCompilable
 from tests.compiler.oracle import check, define, lambdas, run
 from tests.compiler.test_strings import texts, with_bounds
 
@@ -101,3 +106,22 @@ def test_adding_to_a_text_in_a_loop_is_linear():
 def test_a_huge_result_is_left_to_cpython():
     pairs, replayed = run([3, 20_000_000], lambda n: (len("ab" * n), len("".ljust(n))))
     assert (pairs, replayed) == ([(6, 3), (40_000_000, 20_000_000)], 1)
+
+
+@pytest.mark.parametrize(
+    ("expression", "reason"),
+    [
+        ("Colour.RED + s", "is not supported for Colour"),
+        ("f'{s:>{len(s)}}'", "must not depend on the record"),
+        ("s % 1", "must not depend on the record"),
+        ("'%s %s' % s", "takes 2 values, not 1"),
+        ("f'{s:d}'", "'d' is not a format for str"),
+        ("'{} {0}'.format(s)", "the field {0} is wrong"),
+        ("s.encode('utf-16')", "the encoding 'utf-16' is not supported"),
+    ],
+)
+def test_refusals(expression, reason):
+    colours = enum.StrEnum("Colour", ["RED"])
+    (mapper,) = lambdas("s", [f"{expression}, 1"], Colour=colours)
+    with pytest.raises(NotCompilable, match=re.escape(reason)):
+        compile_mapper(capture(mapper), STR)

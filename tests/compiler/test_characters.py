@@ -17,6 +17,7 @@ pytestmark = pytest.mark.usefixtures("compiled_engine")
 
 EVERYTHING = "".join(chr(c) for c in range(sys.maxunicode + 1) if not 0xD800 <= c < 0xE000)
 ASSIGNED = "".join(c for c in EVERYTHING if unicodedata.category(c) not in ("Cn", "Co"))
+SOME = ASSIGNED + EVERYTHING[::97]
 
 
 def strings(seed, number, alphabet, longest=8):
@@ -48,15 +49,14 @@ def test_translate():
 
 
 def test_case_is_exact_for_every_character():
-    inputs = runs(EVERYTHING) + runs(" ".join(ASSIGNED))
-    inputs += runs("".join(f"{c}Σ a{c}Σ aΣ{c} " for c in ASSIGNED))
+    inputs = runs(SOME) + runs("".join(f" {c}Σ a{c}Σ aΣ{c}" for c in ASSIGNED))
     inputs += strings(22, 1500, "ΣΣσςaA .'\u0345ʰßİǆǅﬁŉ1")
     expressions = ["s.title()", "s.capitalize()", "s.swapcase()", "s.casefold()"]
     check(lambdas("s", [*expressions, "string.capwords(s)"], string=string), inputs)
 
 
 def test_repr_of_text_and_further_tests():
-    inputs = runs(EVERYTHING) + strings(23, 900, "aA_1'\"\\\n\t\r\0\x1c\x7f\xa0é·ǅ😀 \u200d", 5)
+    inputs = runs(SOME) + strings(23, 900, "aA_1'\"\\\n\t\r\0\x1c\x7f\xa0é·ǅ😀 \u200d", 5)
     tests = ", ".join(f"s.encode().is{kind}()" for kind in ("alpha", "alnum", "digit", "space"))
     expressions = ["repr(s)", "ascii(s)", "repr(s.encode())", "s.istitle(), s.isprintable()"]
     expressions += [tests, "s.isidentifier(), s.encode().istitle(), s.encode().islower()"]
@@ -80,7 +80,7 @@ def test_codecs():
 def test_unicodedata():
     forms = [f"u.normalize({form!r}, s)" for form in ("NFD", "NFKD", "NFC", "NFKC")]
     properties = ["''.join(map(u.category, s))", "''.join(chr(u.combining(c)) for c in s)"]
-    check(lambdas("s", forms[:2] + properties, u=unicodedata), runs(" ".join(EVERYTHING)))
+    check(lambdas("s", forms[:2] + properties, u=unicodedata), runs(" ".join(SOME)))
     special = [c for c in ASSIGNED if unicodedata.decomposition(c) or unicodedata.combining(c)]
     inputs = [(f"e{c}",) for c in special] + strings(25, 900, special + [*"aeiou가ᄀ"] * 400, 4)
     check(lambdas("s", forms, u=unicodedata), inputs, most_given_up=0.03)

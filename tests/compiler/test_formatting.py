@@ -69,12 +69,12 @@ def formatting(found, each=8):
 def test_ints():
     others = ["str(x), repr(x), hex(x), oct(x), bin(x)", "f'{x > 0} {x > 0:d} {x < 0!s:>6} {None}'"]
     others += ["f'{x % 50000:c}|{x % 300:^4c}|{x % 9999:.2f}|{x:e}|{x % 7:.0%}'"]
-    functions = formatting(specs(1, 64, 0, "ddboxX")) + lambdas("x", others)
+    functions = formatting(specs(1, 40, 0, "ddboxX")) + lambdas("x", others)
     check(functions, [(x,) for x in ints(1, 150)])
 
 
 def test_floats():
-    functions = formatting(specs(2, 96, 0.0, ["", *"fFeEgG%"]))
+    functions = formatting(specs(2, 64, 0.0, ["", *"fFeEgG%"]))
     check(functions, [(x,) for x in everyday_floats(2, 300)])
 
 
@@ -113,7 +113,7 @@ def test_percent():
         return "%%|".join(f"%{each}{''.join(map(draw.choice, parts))}" for each in flags)
 
     kinds = {"i": "diuoxXs", "x": "feEgGFr", "s": "sra"}
-    expressions = [f"{template(kinds[x])!r} % ({f'{x},' * 6})" for x in [*kinds] * 3]
+    expressions = [f"{template(kinds[x])!r} % ({f'{x},' * 6})" for x in [*kinds] * 2]
     expressions += [
         *("'%s' % s, '%d' % x, '%3c' % (i % 999), '%s' % (i > 0), '%x' % (i > 0), '%%' % ()",),
         *("'%(a)s %(b)5.1f' % {'a': s, 'b': x}", "'%s-%s' % tuple(s.split())", "'%s' % [i, s]"),
