@@ -43,7 +43,10 @@ struct Input {
 
   // False if the record is given up, which may be after some of its pairs.
   template <class Sink> bool map(const u64* arguments, py::Arena& arena, Sink& sink) const {
-    arena.clear();
+    // A GPU interleaves the stacks of a warp, so writes coalesce here, as they never do in a block
+    // for each thread. This leaves most kernels within the 1 KiB that the driver sets aside anyway.
+    u64 room[112];
+    arena.begin(room, sizeof room);
     return is_readable && Mapper::run(arguments, &arena, record, sink);
   }
 };

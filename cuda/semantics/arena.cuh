@@ -11,10 +11,10 @@ struct ArenaPool {
   u64 capacity, taken;
 };
 
-// One thread's. It keeps its latest block, which is its largest, for the next record.
+// One thread's. Of the pool's blocks it keeps its latest, which is its largest, for later records.
 class Arena {
  public:
-  static constexpr u64 first_block = 1024;
+  static constexpr u64 first_block = 2048;
 
   explicit Arena(ArenaPool* pool) : pool_(pool) {}
 
@@ -22,7 +22,8 @@ class Arena {
   u8* spare = nullptr;
   i32 spare_size = 0;
 
-  void clear() { next_ = start_, spare_size = 0; }
+  // For a new record, which uses `room` before any block.
+  void begin(void* room, u64 size) { use((u8*)room, size), spare_size = 0; }
 
   // Voids the launch, as if the pool had run out.
   void spoil() { if (pool_) pool_->taken = pool_->capacity + 1; }
@@ -65,17 +66,23 @@ class Arena {
     return start + size <= pool->capacity ? pool->memory + start : nullptr;
   }
 
+  void use(u8* block, u64 size) { start_ = next_ = block, end_ = block + size; }
+
   bool open_block(u64 least) {
     if (least >> 30) return false;
-    u64 size = greater<u64>(first_block, 2 * (end_ - start_));
-    while (size <= least) size *= 2;
-    u8* block = claim(pool_, size);
-    if (block) start_ = next_ = block, end_ = block + size;
-    return block;
+    if (start_ == kept_ || least >= kept_size_) {
+      u64 size = greater(first_block, 2 * kept_size_);
+      while (size <= least) size *= 2;
+      u8* block = claim(pool_, size);
+      if (!block) return false;
+      kept_ = block, kept_size_ = size;
+    }
+    return use(kept_, kept_size_), true;
   }
 
   ArenaPool* pool_;
-  u8 *start_ = nullptr, *next_ = nullptr, *end_ = nullptr;
+  u8 *start_ = nullptr, *next_ = nullptr, *end_ = nullptr, *kept_ = nullptr;
+  u64 kept_size_ = 0;
 };
 
 }  // namespace py

@@ -37,7 +37,7 @@ NOINLINE inline const u8* decode_all(Arena* arena, const u8* text, Token* tape, 
 NOINLINE inline Value parse(Arena* arena, Span text) {
   constexpr i32 deepest = 64;
   const Value unsure{nullptr, nullptr, {Kind::unsure, 0, 0}};
-  i32 capacity = text.size / 8 + 8, used = 0, open = 0, count = 0, depth = 0;
+  i32 capacity = 32, used = 0, open = 0, count = 0, depth = 0;
   Token* tape = text.size <= Token::longest ? (Token*)arena->take(8 * capacity) : nullptr;
   if (!tape) return unsure;
   u64 are_dicts = 0;  // A bit for each open container, the innermost lowest.
@@ -70,8 +70,9 @@ NOINLINE inline Value parse(Arena* arena, Span text) {
     }
     if (depth && !is_first_item) scanner.take(',');
     if (used + 2 > capacity) {
-      tape = (Token*)arena->grow((u8*)tape, 8 * capacity, 8 * used, 16 * capacity);
-      capacity *= 2;
+      i32 more = capacity / 2;
+      tape = (Token*)arena->grow((u8*)tape, 8ull * capacity, 8ull * used, 8ull * (capacity + more));
+      capacity += more;
       if (!tape) scanner.give_up();
     }
   } while (depth && !scanner.has_failed());

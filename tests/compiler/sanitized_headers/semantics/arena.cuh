@@ -11,6 +11,8 @@ class Arena {
   explicit Arena(ArenaPool*) {}
   ~Arena() { clear(); }
 
+  void begin(void*, u64) { clear(); }
+
   u8* spare = nullptr;
   i32 spare_size = 0;
 
