@@ -104,27 +104,36 @@ template <class Set> void take_all(const Str& text, i32& at, i64& steps) {
   steps -= (at - start) >> 3;
 }
 
-// Goes back to the nearest character that may be a member, unless that lies before `floor`.
-template <class Set> bool give_back(const Str& text, i32 floor, i32& at, i64& steps) {
-  for (; at > floor; --steps) {
-    i32 count = lesser(at - floor, 8);
-    at -= count;
-    u64 word = narrow_word(text, at), leads = Set::Wide::has_none ? 0 : high_bits(word & word << 1);
-    u64 found = (Set::narrow_members(word) | leads) << (64 - 8 * count);
-    if (found) return at += count - 1 - (leading_zeros(found) >> 3), true;
-  }
-  return false;
-}
-
 // Other things to match
 
-template <i32 count, u64 bytes> bool take_bytes(const Str& text, i32& at) {
-  if (count > text.size - at) return false;
+// Whether the next `count` bytes are the low ones of `bytes`.
+template <i32 count, u64 bytes> bool begins(const Str& text, i32 at) {
+  if (!count || count > text.size - at) return !count;
   u64 word = bytes & repeated(0x80) ? text.word(at)
              : count > 1            ? narrow_word(text, at)
                                     : narrow_byte(text, at);
-  at += count;
-  return (word & ~0ull >> (64 - 8 * count)) == bytes;
+  return (word & ~0ull >> (-8 * count & 63)) == bytes;
+}
+
+template <i32 count, u64 bytes> bool take_bytes(const Str& text, i32& at) {
+  return begins<count, bytes>(text, at) && (at += count);
+}
+
+// Goes back to the nearest character that may be a member and begins the `bytes`, unless that lies
+// before `floor`. Testing those here keeps a warp's threads in one loop until each has a place.
+template <class Set, i32 count, u64 bytes>
+bool give_back(const Str& text, i32 floor, i32& at, i64& steps) {
+  bool is_there = false;
+  for (; !is_there && at > floor; --steps) {
+    i32 passed = lesser(at - floor, 8);
+    at -= passed;
+    u64 word = narrow_word(text, at), leads = Set::Wide::has_none ? 0 : high_bits(word & word << 1);
+    u64 found = (Set::narrow_members(word) | leads) << (64 - 8 * passed);
+    if (!found) continue;
+    at += passed - 1 - (leading_zeros(found) >> 3);
+    is_there = begins<count, bytes>(text, at);
+  }
+  return is_there;
 }
 
 inline bool step_back(const Str& text, i32& at, i32 count) {

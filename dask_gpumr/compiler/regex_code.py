@@ -81,9 +81,8 @@ def keeps_to_words(pattern: re.Pattern[str]) -> bool:
     )
 
 
-def _is_literal(node: Node) -> bool:
-    is_single = isinstance(node, Run) and node.least == node.most == 1
-    return is_single and isinstance(node, Run) and node.characters.bit_count() == 1
+def _bytes(data: bytes) -> str:
+    return f"{len(data)}, {int.from_bytes(data, 'little'):#x}"
 
 
 class _Code:
@@ -182,19 +181,15 @@ class _Code:
     # Nodes
 
     def _sequence(self, nodes: Nodes, failed: str) -> str:
-        for is_literal, alike in groupby(nodes, _is_literal):
+        for is_literal, alike in groupby(nodes, lambda node: bool(tree.literal_of(node))):
             if is_literal:
-                codes = (run.characters.bit_length() - 1 for run in alike if isinstance(run, Run))
-                self._literal("".join(map(chr, codes)).encode(), failed)
+                data = b"".join(map(tree.literal_of, alike))
+                for at in range(0, len(data), 8):
+                    self._require(f"take_bytes<{_bytes(data[at : at + 8])}>(text, at)", failed)
             else:
                 for node in alike:
                     failed = self._node(node, failed)
         return failed
-
-    def _literal(self, data: bytes, failed: str) -> None:
-        for part in (data[at : at + 8] for at in range(0, len(data), 8)):
-            word = int.from_bytes(part, "little")
-            self._require(f"take_bytes<{len(part)}, {word:#x}>(text, at)", failed)
 
     def _node(self, node: Node, failed: str) -> str:
         match node:
@@ -243,21 +238,21 @@ class _Code:
             self._require(f"at >= {floor}", failed)
         if run.mode is Mode.POSSESSIVE:
             return failed
-        onward, stops = self._label(), self._set(sets.rough(run.then & run.characters))
-        self._add(f"{onward}:;")
+        back, then = self._label(), run.then
+        stops = f"{self._set(sets.rough(then.first & run.characters))}, {_bytes(then.prefix)}"
+        # Going back comes before the first try too, so that a warp's threads go on together.
+        is_ready = self._slot(f"begins<{_bytes(then.prefix)}>(text, at)")
+        self._add(f"{back}:")
+        self._require(f"{is_ready} || give_back<{stops}>(text, {floor}, at, steps)", failed)
         end = self._slot("at")
-        return self._apart(
-            f"at = {end}; {_SPEND}",
-            f"if (give_back<{stops}>(text, {floor}, at, steps)) goto {onward};",
-            f"goto {failed};",
-        )
+        return self._apart(f"at = {end}; {is_ready} = 0; {_SPEND}", f"goto {back};")
 
     def _lazy_run(self, run: Run, failed: str) -> str:
         onward, test = self._label(), f"take_one<{self._set(run.characters)}>(text, at)"
         if run.most < UNLIMITED:
             test = f"{self._slot(str(run.most - run.least))}-- && {test}"
         self._add(f"{onward}:;")
-        if run.most == UNLIMITED and (passed := run.characters & ~sets.rough(run.then)):
+        if run.most == UNLIMITED and (passed := run.characters & ~sets.rough(run.then.first)):
             self._add(self._take_all(passed))
         end = self._slot("at")
         return self._apart(

@@ -24,6 +24,17 @@ class Mode(Enum):
 
 
 @dataclass(frozen=True)
+class Rest:
+    """What is known of all that remains to be matched from some point on."""
+
+    #: It fails unless the next character is one of these.
+    first: int = ANYTHING
+    never_fails: bool = True
+    #: It fails unless the text goes on with these, which are at most 8.
+    prefix: bytes = b""
+
+
+@dataclass(frozen=True)
 class Run:
     """A repeat of one character."""
 
@@ -31,8 +42,7 @@ class Run:
     least: int = 1
     most: int = 1
     mode: Mode = Mode.POSSESSIVE
-    #: What must come next for the rest of the pattern to match.
-    then: int = ANYTHING
+    then: Rest = Rest(never_fails=False)
 
 
 @dataclass(frozen=True)
@@ -99,6 +109,13 @@ def walk(nodes: Nodes) -> Iterator[Node]:
         yield node
         for inner in node.options if isinstance(node, Branch) else [getattr(node, "body", ())]:
             yield from walk(inner)
+
+
+def literal_of(node: Node) -> bytes:
+    """The UTF-8 of the one character that it matches, or else nothing."""
+    if isinstance(node, Run) and node.least == node.most == node.characters.bit_count() == 1:
+        return chr(node.characters.bit_length() - 1).encode()
+    return b""
 
 
 def marks_in(nodes: Nodes) -> list[int]:
@@ -195,15 +212,6 @@ def _refuse_groups(body: Nodes, where: str) -> None:
 # Analysis
 
 
-@dataclass(frozen=True)
-class Rest:
-    """What is known of all that remains to be matched from some point on."""
-
-    #: It fails unless the next character is one of these.
-    first: int = ANYTHING
-    never_fails: bool = True
-
-
 def preceded(nodes: Nodes, rest: Rest) -> Rest:
     for node in reversed(nodes):
         rest = _preceded(node, rest)
@@ -217,7 +225,8 @@ def _preceded(node: Node, rest: Rest) -> Rest:
         case Run(characters, 0):
             return Rest(characters | rest.first, rest.never_fails)
         case Run(characters):
-            return Rest(characters, False)
+            literal = literal_of(node)
+            return Rest(characters, False, literal and (literal + rest.prefix)[:8])
         case Branch(options):
             first, never_fails = 0, False
             for each in (preceded(option, rest) for option in options):
@@ -268,7 +277,7 @@ def _settled(node: Node, rest: Rest) -> Node:
     match node:
         case Run(characters, least, most, mode):
             is_fixed = least == most or not characters & rest.first
-            return replace(node, mode=Mode.POSSESSIVE if is_fixed else mode, then=rest.first)
+            return replace(node, mode=Mode.POSSESSIVE if is_fixed else mode, then=rest)
         case Branch(options):
             branch, later = Branch(tuple(settled(option, rest) for option in options)), 0
             for option in reversed(branch.options):
