@@ -84,6 +84,16 @@ def _is_of_text(function: Any) -> bool:
     return getattr(function, "__objclass__", None) in (str, bytes)
 
 
+def arity_of(function: Any) -> int | None:
+    """How many arguments a class takes, if no other number will do: ``date(*parts)``."""
+    known = _ENTRIES[_key(function)]
+    if known.is_inlined or not isinstance(function, type):
+        return None
+    _, *parameters = _signature(known.entry).parameters.values()
+    is_fixed = all(p.kind < p.VAR_POSITIONAL and p.default is p.empty for p in parameters)
+    return len(parameters) if is_fixed else None
+
+
 def lookup(b: Builder, function: Any, *bound: Value) -> Function:
     known = _ENTRIES[_key(function)]
 

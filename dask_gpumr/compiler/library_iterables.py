@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 
 from dask_gpumr.compiler import ir
@@ -12,7 +13,7 @@ from dask_gpumr.compiler.arithmetic import ADD, MULTIPLY, as_index, binary, conv
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.cases import by_case, each_case
 from dask_gpumr.compiler.comparison import GREATER, LESS, Relation, exists, holds, truth
-from dask_gpumr.compiler.custom import Consumer
+from dask_gpumr.compiler.custom import Consumer, class_of
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import (
     Slot,
@@ -201,7 +202,8 @@ def _all(b: Builder, iterable: Value, /) -> Value:
 
 @implements(sum, whole=True)
 def _sum(b: Builder, iterable: Value, /, start: Value = ZERO) -> Value:
-    if not all(number_of(x.value) and type_of(x.value) != BOOL for x in cases_of(start)):
+    is_number = all(number_of(x.value) and type_of(x.value) != BOOL for x in cases_of(start))
+    if not (is_number or class_of(start) is timedelta):
         raise unsupported("sum()", start)
     add = partial(_add_compensated, b) if _keeps(1.0) else partial(binary, b, ADD)
     total = Slot(b, start)

@@ -192,7 +192,7 @@ class CapturedWorld:
     def _library_function(self, item: Any) -> Function:
         function = library.lookup(self.b, item)
         if not hasattr(item, "__objclass__"):
-            return Function(function.invoke, item)
+            return Function(function.invoke, item, library.arity_of(item))
 
         def invoke(call: Invocation) -> Value:  # As in str.lower(word).
             def on(owner: Value | None) -> Value:

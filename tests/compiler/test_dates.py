@@ -82,6 +82,7 @@ def test_constructors():
         "attempt(lambda: shown(datetime(2020, 1, 1, microsecond=y * 100 - h)))",
         "attempt(lambda: date(2020, 2, 29).replace(y, day=d).toordinal())",
         "attempt(lambda: shown(datetime(2020, 1, 31, tzinfo=UTC).replace(month=m, hour=h)))",
+        "attempt(lambda: date(*map(int, f'{y}-{m}-{d}'.split('-'))).toordinal())",
         "attempt(lambda: shown(datetime.fromordinal(y * 366 + h)))",
     ]
     check(functions("y, m, d, h", expressions), [(*map(draw.choice, limits),) for _ in range(600)])
@@ -155,7 +156,7 @@ def test_timedeltas():
         "a.days, a.seconds, a.microseconds, a.total_seconds(), bool(a), a < b, a == b, a == 0",
         "ticks(a + b), ticks(a - b), ticks(-a), ticks(abs(a)), ticks(n * a), ticks(a * x)",
         "ticks(timedelta(x, y, n)), ticks(timedelta(microseconds=x, milliseconds=y / 1000))",
-        "ticks(timedelta(0, 0, x, n, y, x, y))",
+        "ticks(timedelta(0, 0, x, n, y, x, y)), ticks(sum([a, b], timedelta()))",
         "attempt(lambda: (a / b, a // b, ticks(a % b)))",
         "attempt(lambda: (ticks(a / n), ticks(a // n)))",
         "attempt(lambda: ticks(a / x))",
