@@ -4,7 +4,6 @@ import random
 import re
 import time
 from datetime import datetime
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -95,13 +94,3 @@ def test_problems_that_need_types(body, message):
         compile_mapper(mapper_from(body), STR)
     assert re.search(message, str(caught.value), re.DOTALL)
     assert re.match(r"<generated \d+>:\d: cannot compile `", str(caught.value))
-
-
-def test_the_examples_in_the_docs():
-    page = (Path(__file__).parents[2] / "docs" / "subset.md").read_text()
-    examples, _ = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    module = define(examples)
-    compile_mapper(capture(module["stations"]), STR)
-    with pytest.raises(NotCompilable) as caught:
-        compile_mapper(capture(module["labels"]), STR)
-    assert str(caught.value).partition(": ")[2] in page

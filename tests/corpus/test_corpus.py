@@ -1,10 +1,14 @@
 import inspect
 
+import dask
 import pytest
 
 import dask_gpumr as mr
 from tests import reference
 from tests.corpus import JOBS
+
+NOT_COMPILED = {"pyspark-kmeans_step"}  # It makes NumPy arrays.
+NOT_FUSED = {*NOT_COMPILED, "bag-genres_by_decade"}  # It uses map_partitions.
 
 
 @pytest.fixture
@@ -35,7 +39,10 @@ def reference_with_per_group(monkeypatch):
 def test_job_gives_cpythons_answer(name, compiled_engine, tmp_path):
     bag, mapper, reducer = JOBS[name](tmp_path)
     records = bag.compute(scheduler="sync")
-    found = bag.map_reduce_gpu(mapper, reducer).compute()
+    result = bag.map_reduce_gpu(mapper, reducer)
+    found, stats = dask.compute(result, result.stats())
     want = reference.expected(records, mapper, reducer)
     assert len(found) == len(want) > 0
     assert reference.typed(found if reducer is None else dict(found)) == reference.typed(want)
+    assert (stats["replayed"] <= 0.02 * stats["records"]) == (name not in NOT_COMPILED)
+    assert ("read as bytes" in result.explain()) == (name not in NOT_FUSED)
