@@ -1,4 +1,4 @@
-// csv.reader, a line at a time. One pass over its words shows that a line is of the usual kind,
+// csv.reader, a line at a time. A pass over its words shows that a line is of the usual kind,
 // whose fields are views. Any other is written again, in a form that is as easy to cut.
 #pragma once
 #include "semantics/writer.cuh"
@@ -15,30 +15,41 @@ struct CsvDialect {
 struct CsvRow {
   using Item = Str;
   Str rest;
-  i32 left = 0;
+  bool has_more = false;
   u8 separator = 0, quote = 0;
 };
 
 inline bool next(CsvRow& row, Str& field) {
-  if (!row.left) return false;
+  if (!row.has_more) return false;
   const Str rest = row.rest;
   bool is_quoted = row.quote && rest.size && leading_byte(rest) == row.quote;
   i32 end = lesser(search_byte(rest, is_quoted ? row.quote : row.separator, is_quoted), rest.size);
   field = between(rest, is_quoted, end);
-  if (--row.left) row.rest = from(rest, end + is_quoted + 1);
+  row.has_more = end + is_quoted < rest.size;
+  if (row.has_more) row.rest = from(rest, end + is_quoted + 1);
   return true;
 }
 
-inline i64 length(CsvRow row) { return row.left; }
 inline i64 weight(const CsvRow& row) { return weight(row.rest); }
 
 inline bool is_line_end(u8 byte) { return byte == '\n' || byte == '\r'; }
 
-// The number of fields, or 0 unless quotes only enclose whole fields and nothing needs escaping.
-inline i32 count_usual_fields(const Str& text, CsvDialect dialect) {
+// Whether only its delimiters have a meaning.
+inline bool is_bare(const Str& text, CsvDialect dialect) {
+  u64 found = 0;
+  for (i32 at = 0; at < text.size; at += 8) {
+    u64 word = text.word(at);
+    // This borrows only from bytes after one that is found.
+    auto bytes = [=](u8 c) { return c ? ((word ^ repeated(c)) - repeated(1)) & ~word : 0; };
+    found |= bytes(dialect.quote) | bytes(dialect.escape) | bytes('\n') | bytes('\r');
+  }
+  return !high_bits(found) && !dialect.skips_spaces;
+}
+
+// Whether quotes only enclose whole fields, and nothing is to be left out of those.
+inline bool is_usual(const Str& text, CsvDialect dialect) {
   // Each mask has the high bit of some bytes. These three are of the word before.
   u64 inside = 0, delimiters = repeated(0x80), closing = 0, faults = 0;
-  i32 count = 1;
   for (i32 at = 0; at < text.size; at += 8) {
     u64 word = text.word(at);
     auto bytes = [=](u8 byte) { return byte ? bytes_between(word, byte, byte) : 0; };
@@ -52,9 +63,8 @@ inline i32 count_usual_fields(const Str& text, CsvDialect dialect) {
     faults |= (quotes & inside & ~starts) | (closed & ~delimiters) | bytes(dialect.escape);
     faults |= (bytes('\n') | bytes('\r')) & ~inside;
     if (dialect.skips_spaces) faults |= starts & bytes(' ');
-    count += count_ones(delimiters);
   }
-  return faults || inside >> 63 ? 0 : count;
+  return !faults && !(inside >> 63);
 }
 
 // The fields of any line, with a byte between them that UTF-8 never has. The line's ending starts
@@ -64,7 +74,7 @@ NOINLINE inline CsvRow rewritten(Arena* arena, Str line, i32 end, CsvDialect dia
   constexpr u8 separator = 0xff;
   enum { starting, bare, quoted, after_quote } state = starting;
   Writer writer{arena};
-  CsvRow row{{}, 1, separator, 0};
+  CsvRow row{{}, true, separator, 0};
   if (!writer.reserve(line.size)) return {};
   bool is_escaped = false;
   u64 word = 0;
@@ -85,7 +95,7 @@ NOINLINE inline CsvRow rewritten(Arena* arena, Str line, i32 end, CsvDialect dia
     } else if (state == starting && dialect.skips_spaces && byte == ' ') {
       continue;
     } else if (state != quoted && byte == dialect.delimiter) {
-      byte = separator, state = starting, ++row.left;
+      byte = separator, state = starting;
     } else if (state != quoted) {
       if (state == after_quote && dialect.is_strict) return {};
       state = bare;
@@ -104,11 +114,11 @@ bool read_csv(Arena* arena, const Str& line, i64 limit, bool is_last, CsvRow& ro
   if (line.size > limit) return false;
   i32 end = line.size;
   while (end && is_line_end(line.data[end - 1])) --end;
-  row = {between(line, 0, end), 0, delimiter, quote};
-  if (!end) return true;
-  row.left = count_usual_fields(row.rest, dialect);
-  if (!row.left) row = rewritten(arena, line, end, dialect, is_last);
-  return row.left;
+  row = {between(line, 0, end), end > 0, delimiter, 0};
+  if (is_bare(row.rest, dialect)) return true;
+  if (is_usual(row.rest, dialect)) return row.quote = quote, true;
+  row = rewritten(arena, line, end, dialect, is_last);
+  return row.has_more;
 }
 
 // What iterating an io.StringIO gives.

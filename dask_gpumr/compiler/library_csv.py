@@ -10,16 +10,15 @@ from typing import Any
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.cases import each_case
-from dask_gpumr.compiler.comparison import LESS, holds
+from dask_gpumr.compiler.comparison import truth
 from dask_gpumr.compiler.custom import Consumer
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import advance, check_iterable, each, iterator
 from dask_gpumr.compiler.library import implements
 from dask_gpumr.compiler.mappings import fresh_table
 from dask_gpumr.compiler.stored_lists import fresh_list
-from dask_gpumr.compiler.subscripts import length
 from dask_gpumr.compiler.types import STR, ListView
-from dask_gpumr.compiler.values import NOTHING, ZERO, Items, Value, constant, describe
+from dask_gpumr.compiler.values import NOTHING, Items, Value, constant, describe
 
 _ROW = ListView("py::CsvRow", STR)
 _LINES = ListView("py::FileLines", STR)
@@ -105,7 +104,6 @@ def _dict_reader(
         raise Refusal("DictReader() needs its field names here", "pass a list as fieldnames")
 
     def as_dict(row: ir.Operand) -> Value:
-        b.require(holds(b, LESS, length(b, row), constant(len(names) + 1)))
         cursor = b.copy(row)
 
         def field() -> Value:
@@ -113,12 +111,13 @@ def _dict_reader(
             return b.fork(found, lambda: text, lambda: restval)
 
         fields = {name: field() for name in names}
+        b.require(b.negation(advance(b, cursor)[0]))
         return fresh_table(b, Items(dict, (*fields.values(),), (*fields,)))
 
     def take(row: ir.Operand, body: Consumer) -> None:
         def give() -> None:
             body(as_dict(row))
 
-        b.fork(holds(b, LESS, ZERO, length(b, row)), give)
+        b.fork(truth(b, row), give)
 
     return _rows(b, f, {"dialect": dialect, **options}, take)
