@@ -230,6 +230,11 @@ class Builder:
         outer, self.handlers = self.handlers, handlers
         try:
             yield
+        except Refusal as refusal:  # Whoever throws for it does so under the outer handlers.
+            inner, self.handlers = self._handler_of(refusal.raises), outer
+            if inner is not self._handler_of(refusal.raises):
+                refusal.raises = None
+            raise
         finally:
             self.handlers = outer
 
