@@ -118,9 +118,10 @@ def nested(statement: Statement) -> list[Statement]:
 
 
 def walk(statements: list[Statement]) -> Iterator[Statement]:
-    for statement in statements:
-        yield statement
-        yield from walk(nested(statement))
+    waiting = statements[::-1]
+    while waiting:
+        yield (statement := waiting.pop())
+        waiting += reversed(nested(statement))
 
 
 def operands_of(statement: Statement) -> tuple[Operand, ...]:

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from dask_gpumr.engines import profile
 from dask_gpumr.engines.device import Arrival, Device, Overrun, Retry
@@ -126,10 +126,12 @@ class Intake:
         device = self._device
         depth = device.sizes.ahead if device else 2
         while len(self._staged) < depth and (chunk := self._next()):
-            program = profile.program_for(self._job, chunk) if device else None
+            program = self._job.program(chunk.record_type) if device else None
             if device and isinstance(program, Program):
                 arrival = device.fetch(chunk.buffers(), self._job.id, self._rank)
-                self._staged.append(_Staged(chunk, (program, arrival)))
+                self._staged.append(staged := _Staged(chunk, (program, arrival)))
+                # The chunk travels while it is sampled.
+                staged.compiled = cast(Program, profile.program_for(self._job, chunk)), arrival
             else:
                 self._staged.append(_Staged(chunk, None))
 
