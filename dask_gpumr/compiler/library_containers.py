@@ -8,6 +8,7 @@ from functools import partial
 
 from dask_gpumr.compiler import ir, merging
 from dask_gpumr.compiler.builder import Builder
+from dask_gpumr.compiler.cases import is_dynamic
 from dask_gpumr.compiler.comparison import EQUAL, LESS, holds, is_instance, truth
 from dask_gpumr.compiler.custom import Consumer, class_of
 from dask_gpumr.compiler.diagnostics import Refusal
@@ -66,6 +67,11 @@ def _literal(b: Builder, value: Value) -> Value:
 @implements(intrinsics.is_stored, whole=True)
 def _is_stored(b: Builder, value: Value) -> Value:
     return constant(any(is_mutable(case.value) for case in merging.cases_of(value)))
+
+
+@implements(intrinsics.is_dynamic, whole=True)
+def _is_dynamic(b: Builder, value: Value) -> Value:
+    return constant(any(is_dynamic(case.value) for case in merging.cases_of(value)))
 
 
 @implements(intrinsics.is_dict, whole=True)

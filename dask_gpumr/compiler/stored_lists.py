@@ -159,6 +159,7 @@ def is_mutable(value: Value) -> bool:
 def store_all_of(b: Builder, values: Iterable[Value]) -> None:
     """Have the containers among ``values`` in the arena next time. Returns if that is no use."""
     loose = [x for x in values if class_of(x) in (list, set, dict) and not is_mutable(x)]
+    loose = [x for x in loose if x in b.origins or not isinstance(type_of(x), Custom)]
     if loose and b.has_arena:
         for value in loose:
             prefer_stored(b, value)

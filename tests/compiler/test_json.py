@@ -103,7 +103,14 @@ def test_operations_on_a_value_of_any_class(compiled_engine):
     check_values(
         [
             *["v['é'][0]", "v[-1]", "v[True]", "v[2]", "v[None]", "len(v)", "bool(v)", "-v"],
-            *["[*v][-1]", "'k' in v", "3 in v", "v.get('k', 'none')", "v == 'k'", "v != 3"],
+            *[
+                "[*reversed(v)][0]",
+                "'k' in v",
+                "3 in v",
+                "v.get('k', 'none')",
+                "v == 'k'",
+                "v != 3",
+            ],
             *["2.5 <= v", "v < 'k'", "v is None", "type(v).__name__", "v.upper()", "v == [3]"],
         ],
         ATOMS + CONTAINERS,
@@ -114,6 +121,11 @@ def test_operations_on_two_values(compiled_engine):
     pairs = [f"[{x}, {y}]" for x in ATOMS for y in [*ATOMS, "[3]", '{"k": 1}']]
     expressions = ["v[0] == v[1]", "v[0] >= v[1]", "v[0] + v[1]", "v[1][v[0]]", "v[0] in v[1]"]
     check_values(expressions, pairs)
+
+
+def test_a_list_among_values_is_no_mistake(compiled_engine):
+    texts = ['[{"k": 1}, 1]', '[{"k": 1}, []]']
+    check_values(["v[1] in v[0].values()"], texts, gives_up=lambda text: "[]" in text)
 
 
 def test_values_in_containers_and_in_order(compiled_engine):
@@ -214,7 +226,13 @@ def test_a_document_is_copied_only_if_it_changes():
         first.append(json.loads(line)["k"])
         return 0, len(first) + len(second)
 
+    def adder(line):
+        total = json.loads(line)["k"]
+        total += 1
+        return line.split()[0], total
+
     assert "py::enter" not in compile_mapper(capture(mapper), STR).source
+    assert "py::append" not in compile_mapper(capture(adder), STR).source
 
 
 def test_values_are_emitted_as_they_are(engine, tmp_path):

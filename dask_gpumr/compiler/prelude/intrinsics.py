@@ -28,6 +28,11 @@ def is_stored(value: Any) -> bool:
     raise NotImplementedError
 
 
+def is_dynamic(value: Any) -> bool:
+    """Whether only the data may tell its class."""
+    raise NotImplementedError
+
+
 def is_dict(value: Any) -> bool:
     """``isinstance(value, dict)``, which also takes an iterator."""
     raise NotImplementedError

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from dask_gpumr.compiler.library import stands_for
-from dask_gpumr.compiler.prelude.intrinsics import give_up, literal
+from dask_gpumr.compiler.prelude.intrinsics import give_up, is_dynamic, literal
 
 Test = Callable[[Any], Any]
 Tuples = Iterator[tuple[Any, ...]]
@@ -26,10 +26,10 @@ def _filter(test: Test | None, iterable: Iterable[Any], /) -> Iterator[Any]:
 
 @stands_for(reversed)
 def _reversed(items: Sequence[Any], /) -> Iterator[Any]:
+    if is_dynamic(items) or isinstance(items, (dict, range)):
+        return reversed(list(items))
     if isinstance(items, str):
         return iter(items[::-1])
-    if isinstance(items, (dict, range)):
-        return reversed(list(items))
     return (_item_if_there(items, at) for at in range(len(items) - 1, -1, -1))
 
 
