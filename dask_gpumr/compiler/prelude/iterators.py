@@ -27,7 +27,7 @@ def _filter(test: Test | None, iterable: Iterable[Any], /) -> Iterator[Any]:
 @stands_for(reversed)
 def _reversed(items: Sequence[Any], /) -> Iterator[Any]:
     if is_dynamic(items) or isinstance(items, (dict, range)):
-        return reversed(list(items))
+        return reversed(list(items))  # type: ignore[no-any-return]
     if isinstance(items, str):
         return iter(items[::-1])
     return (_item_if_there(items, at) for at in range(len(items) - 1, -1, -1))
