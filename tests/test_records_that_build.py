@@ -6,6 +6,7 @@ import dask
 import dask.bag as db
 import pytest
 
+import dask_gpumr as mr
 from dask_gpumr.engines import launches, profile
 from tests.reference import check
 
@@ -51,8 +52,8 @@ def test_columns_follow_the_records(engine, reducer, tmp_path):
 
 @pytest.mark.parametrize("reducer", ["sum", "list"])
 def test_columns_widen_for_what_the_sample_missed(compiled_engine, reducer, tmp_path, monkeypatch):
-    monkeypatch.setattr(profile, "_PLACES", 1)
-    lines = [f"k{n % 7} {n}" for n in range(500)] + [f"k{n % 9} {n}.5" for n in range(500)]
+    monkeypatch.setattr(profile, "PLACES", 1)
+    lines = [f"k{n % 7} {n}" for n in range(600)] + [f"k{n % 9} {n}.5" for n in range(500)]
     with dask.config.set(scheduler="sync"):
         assert not check(*text(tmp_path, lines), reading, reducer)["replayed"]
 
@@ -74,3 +75,36 @@ def test_a_reducer_is_judged_by_the_values_that_come(compiled_engine, tmp_path):
     bag, lines = text(tmp_path, ['{"name": "a"}', '{"name": "bc"}'])
     check(bag, lines, name, longer, strict=True)
     assert "value    str" in bag.map_reduce_gpu(name, longer).explain()
+
+
+def test_the_sample_sees_every_input_of_a_join(compiled_engine, tmp_path):
+    def tagged(line):
+        key, *rest = line.split()
+        return key, ("L", rest) if len(rest) == 2 else ("R", float(rest[0]))
+
+    files = {"left": [f"{n % 9} a b\n" for n in range(20_000)], "right": ["3 0.5\n"]}
+    for name, lines in files.items():
+        (tmp_path / name).write_text("".join(lines))
+    lines = [*files["left"], *files["right"]]
+    assert not check(db.read_text(tmp_path / "*"), lines, tagged, "list")["replayed"]
+
+
+def test_pairs_that_mostly_fit_no_column_are_left_to_cpython(compiled_engine, tmp_path):
+    bag, lines = text(tmp_path, ["a " * (n % 40) for n in range(200)])
+    with pytest.warns(mr.FallbackWarning, match="most of its pairs fit no column"):
+        assert check(bag, lines, lambda line: (0, line.split()), "list")["engines"] == {"python"}
+
+
+def test_case_is_mapped_in_full_once_that_is_needed(engine, tmp_path):
+    def cases(line):
+        for word in line.lower().split():
+            yield (word, word.upper()), 1
+
+    stats = check(*text(tmp_path, ["İstanbul ΟΔΟΣ. Σ", "Straße ǅ ſ", "plain"] * 50), cases)
+    assert engine == "python" or not stats["replayed"]
+
+
+def test_a_worker_too_may_leave_the_pairs_to_cpython(compiled_engine):
+    lines = ["a " * (n % 40) for n in range(200)]
+    with pytest.warns(mr.FallbackWarning, match="most of its pairs fit no column"):
+        check(db.from_sequence(lines, npartitions=2), lines, lambda s: (0, s.split()), "list")

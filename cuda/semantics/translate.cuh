@@ -58,6 +58,17 @@ inline bool change_case(Arena* arena, Str text, const u32* first, const u32* res
   return replace_each(arena, text, choose, result);
 }
 
+// As in text.cuh, but for any text.
+inline bool lower(const Str& text, Arena* arena, const u32* usual, const u32* table,
+                  const u32* context, Str final_sigma, Str& result) {
+  return lower(text, usual, result) ||
+         change_case(arena, text, table, table, context, false, final_sigma, result);
+}
+
+inline bool upper(const Str& text, Arena* arena, const u32* usual, const u32* table, Str& result) {
+  return upper(text, usual, result) || translate(arena, text, table, result);
+}
+
 // unicodedata.normalize(). Gives up where marks would have to be reordered or composed.
 inline bool normalize(Arena* arena, Str text, const u32* table, const u32* joints, Str& result) {
   if (is_ascii(text)) return result = text, true;

@@ -16,7 +16,7 @@ from dask_gpumr.compiler.arguments import Arguments
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.sites import Site, Sites
 from dask_gpumr.compiler.types import BOOL, BYTES, INT, STR, ListView, Type
-from dask_gpumr.compiler.values import NOTHING, Function, Value
+from dask_gpumr.compiler.values import NOTHING, Function, Value, constant
 
 State = dict[Hashable, Value]
 Raises = type[Exception] | None
@@ -72,6 +72,8 @@ class Builder:
 
     def __init__(self, has_arena: bool) -> None:
         self.has_arena = has_arena
+        #: Unless it is thorough, an entry may take a shortcut that gives rare records up.
+        self.is_thorough = False
         self.arguments = Arguments()
         self.budget = ir.Variable(INT)
         self.sites = Sites()
@@ -84,6 +86,7 @@ class Builder:
         #: What each variable, or slot of the compiler's own, holds on every path to this point.
         self.state: State = {}
         self.loop_depth = self.call_depth = 0
+        self.has_shortcuts = False
         self.handlers: tuple[Handler, ...] = ()
         #: The expressions and statements that are being lowered, outermost first.
         self.places: tuple[Hashable, ...] = ()
@@ -214,9 +217,12 @@ class Builder:
         return self._handler_of(exception) is not None
 
     def throw(self, exception: Raises) -> NoReturn:
-        """Go where CPython would go if it raised exactly this here. None stands for not knowing."""
-        if block := self._handler_of(exception):
-            self.leave(block)
+        """Go where CPython would go if it raised exactly this here. None stands for not knowing.
+
+        The handler's block gives the name of the class.
+        """
+        if exception and (block := self._handler_of(exception)):
+            self.leave(block, constant(exception.__name__))
         self.give_up()
 
     def _handler_of(self, exception: Raises) -> ir.Block | None:

@@ -5,17 +5,31 @@ from __future__ import annotations
 import dataclasses
 import inspect
 from collections.abc import Mapping
+from functools import partial
 from inspect import Parameter, Signature
 from types import MethodType
 from typing import Any, cast
 
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.builder import Builder
+from dask_gpumr.compiler.cases import each_case
+from dask_gpumr.compiler.comparison import EQUAL, holds
+from dask_gpumr.compiler.custom import class_of
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.frozen import is_record, record
-from dask_gpumr.compiler.mappings import fresh_table
-from dask_gpumr.compiler.subscripts import unpack
-from dask_gpumr.compiler.values import Function, Invocation, Items, Value, literal, usable
+from dask_gpumr.compiler.iteration import Slot
+from dask_gpumr.compiler.mappings import fresh_table, look_up
+from dask_gpumr.compiler.subscripts import length, unpack
+from dask_gpumr.compiler.values import (
+    Function,
+    Invocation,
+    Items,
+    Value,
+    constant,
+    literal,
+    unsupported,
+    usable,
+)
 
 _POSITIONAL = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
 # With any of these, a dataclass is more than its fields.
@@ -48,6 +62,36 @@ def keywords_in(value: Value) -> Mapping[str, Value]:
     if not (isinstance(value, Items) and value.kind is dict):
         raise Refusal("`**` takes only a dict whose keys are written in place")
     return dict(zip(value.names, value.items, strict=True))
+
+
+def keywords_for(
+    b: Builder, function: Function, call: Invocation, value: Value
+) -> dict[str, Value]:
+    """What ``**value`` adds to a call. The function's parameters stand in for unknown keys."""
+    if isinstance(value, Items) or not function.signature:
+        return {**keywords_in(value)}
+    parameters = [*function.signature.parameters.values()]
+    if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters):
+        return {**keywords_in(value)}
+    wanted = [p for p in parameters[len(call.positional) :] if p.name not in call.keywords]
+
+    def take(mapping: Value) -> Value:
+        if class_of(mapping) is not dict:
+            raise unsupported("`**`", mapping)
+        covered = Slot(b, length(b, mapping))
+
+        def default(parameter: Parameter) -> Value:
+            covered.count()
+            if parameter.default is Parameter.empty:
+                b.give_up()
+            return cast(Value, parameter.default)
+
+        found = [look_up(b, mapping, constant(p.name), partial(default, p)) for p in wanted]
+        b.require(holds(b, EQUAL, covered.get(), constant(len(wanted))))
+        return Items(tuple, tuple(found))
+
+    items = unpack(b, usable(each_case(b, value, take)), len(wanted))
+    return {parameter.name: item for parameter, item in zip(wanted, items, strict=True)}
 
 
 def text_of(value: Value) -> str | None:
@@ -87,7 +131,7 @@ def constructor(b: Builder, python: type) -> Function:
         fields = bind(signature, call)
         return call.then(Items(kind, (*map(usable, fields.values()),), (*fields,), python))
 
-    return Function(invoke, python, arity_of(signature))
+    return Function(invoke, python, arity_of(signature), signature)
 
 
 def is_make(item: Any) -> bool:

@@ -12,9 +12,22 @@ from functools import partial
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.builder import Body, Builder, Handler
 from dask_gpumr.compiler.diagnostics import Refusal
+from dask_gpumr.compiler.types import STR, Type
 from dask_gpumr.compiler.values import Items, Object, Value, describe
 
 Classes = tuple[type[BaseException], ...]
+
+
+class _Caught(Type):
+    """An exception, of which only the name of its class is held."""
+
+    cpp = STR.cpp
+
+    def __str__(self) -> str:
+        return "a caught exception"
+
+
+CAUGHT = _Caught()
 
 
 def is_exception(item: object) -> bool:
@@ -43,7 +56,10 @@ def takes_any_arguments(exception: type[BaseException]) -> bool:
 
 
 def lower_try(
-    b: Builder, body: Body, clauses: Sequence[tuple[Classes, Body]], otherwise: Body
+    b: Builder,
+    body: Body,
+    clauses: Sequence[tuple[Classes, Callable[[Value], object]]],
+    otherwise: Body,
 ) -> None:
     """Each clause follows a block, which the body leaves to get there."""
     blocks = [ir.Block() for _ in clauses]
@@ -52,8 +68,9 @@ def lower_try(
     def up_to(count: int, done: ir.Block, _: object = None) -> None:
         then: Callable[[], object] = otherwise
         if count:
-            b.block(partial(up_to, count - 1, done), blocks[count - 1])
-            then = clauses[count - 1][1]
+            name = b.block(partial(up_to, count - 1, done), blocks[count - 1])
+            assert isinstance(name, ir.Operand)
+            then = partial(clauses[count - 1][1], b.call("", CAUGHT, name))
         else:
             with b.handling((*b.handlers, *reversed(handlers))):
                 body()

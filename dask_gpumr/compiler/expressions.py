@@ -258,7 +258,12 @@ class Expressions(ABC):
         keywords: dict[str, Value] = {}
         for keyword in node.keywords:
             value = self.value(keyword.value)
-            given = {keyword.arg: value} if keyword.arg else calls.keywords_in(value)
+            so_far = Invocation(positional, keywords)
+            given = (
+                {keyword.arg: value}
+                if keyword.arg
+                else calls.keywords_for(self.b, function, so_far, value)
+            )
             if keywords.keys() & given.keys():
                 raise Refusal("the call repeats a keyword")
             keywords |= given

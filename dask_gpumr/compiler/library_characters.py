@@ -5,10 +5,10 @@ from __future__ import annotations
 import codecs
 import sys
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from dask_gpumr.compiler import character_tables, ir
+from dask_gpumr.compiler import character_tables, ir, tables
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.building import as_text, built, folded, joined
 from dask_gpumr.compiler.cases import each_case
@@ -103,6 +103,36 @@ for _method in bytes.lower, bytes.upper, bytes.swapcase:
 @implements(str.casefold)
 def _casefold(b: Builder, text: ir.Operand, /) -> Value:
     return built(b, _HEADER, "py::translate", STR, text, b.arguments.table(mapped_by(str.casefold)))
+
+
+@implements(str.lower)
+def _lower(b: Builder, text: ir.Operand, /) -> Value:
+    builders = mapped_by(str.lower), character_tables.case_context
+    return _viewed(b, "py::lower", text, tables.lower_case, builders, constant("ς"))
+
+
+@implements(str.upper)
+def _upper(b: Builder, text: ir.Operand, /) -> Value:
+    return _viewed(b, "py::upper", text, tables.upper_case, [mapped_by(str.upper)])
+
+
+def _viewed(
+    b: Builder,
+    function: str,
+    text: ir.Operand,
+    usual: Callable[[], Table],
+    complete: Sequence[Callable[[], Table]],
+    *more: ir.Operand,
+) -> Value:
+    """A view. Text that none can show is built with the ``complete`` tables, or given up."""
+    b.scan(text)
+    if not b.is_thorough:
+        b.has_shortcuts = True
+        return b.attempt(function, STR, text, b.arguments.table(usual))
+    b.include(_HEADER)
+    return b.attempt(
+        function, STR, text, b.arena, *map(b.arguments.table, (usual, *complete)), *more
+    )
 
 
 def _case_changer(first: Callable[..., str], rest: Callable[..., str], is_by_word: bool) -> Entry:

@@ -13,6 +13,7 @@ from dask_gpumr.compiler.cases import by_path, each_case
 from dask_gpumr.compiler.comparison import RELATIONS, Relation, is_instance, relate
 from dask_gpumr.compiler.custom import Custom, Dynamic, class_of
 from dask_gpumr.compiler.diagnostics import Refusal
+from dask_gpumr.compiler.exceptions import CAUGHT
 from dask_gpumr.compiler.library import Entry, implements
 from dask_gpumr.compiler.subscripts import index
 from dask_gpumr.compiler.types import STR
@@ -80,6 +81,8 @@ def _name(b: Builder, value: Value, /) -> Value:
 @by_path
 def _type(b: Builder, value: Value, /) -> Value:
     def name(done: ir.Block) -> Value:
+        if type_of(value) is CAUGHT:
+            return value
         if not (isinstance(value, ir.Operand) and isinstance(value.type, Dynamic)):
             return _name_of(class_of(value))
         for case in value.type.alternatives(b, value):

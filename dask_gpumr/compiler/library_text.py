@@ -92,18 +92,6 @@ implements(str.lstrip, bytes.lstrip)(_stripper("left"))
 implements(str.rstrip, bytes.rstrip)(_stripper("right"))
 
 
-@implements(str.lower)
-def _lower(b: Builder, text: ir.Operand, /) -> Value:
-    b.scan(text)
-    return b.attempt("py::lower", STR, text, b.arguments.table(tables.lower_case))
-
-
-@implements(str.upper)
-def _upper(b: Builder, text: ir.Operand, /) -> Value:
-    b.scan(text)
-    return b.attempt("py::upper", STR, text, b.arguments.table(tables.upper_case))
-
-
 def _finder(is_from_end: bool, raises: bool) -> Callable[..., Value]:
     def find(
         b: Builder, text: ir.Operand, sub: Value, start: Value = NOTHING, end: Value = NOTHING, /

@@ -38,6 +38,7 @@ from dask_gpumr.compiler.values import (
 #: By a type of column, or its class: what makes a value of a cell.
 LOADERS: dict[object, Callable[[Builder, ir.Operand], Value]] = {}
 _MOST_FIELDS = 16  # Of a list or a dict.
+_USUAL = "use None, numbers, strings, bytes, dates or tuples of them"
 _NUMBERS: dict[str, Type] = {"b": BOOL, "f": FLOAT, "i": INT, "u": INT}
 
 
@@ -87,7 +88,7 @@ def guess(value: Value, is_key: bool) -> Guess:
         names = value.names if python is dict else ()
         column = TupleOf(tuple(field.column for field in fields), python, names)
         return Guess(column, all(field.is_sure for field in fields) and not value.maker)
-    if python is tuple or (python is list and not is_key and known_length(value) is not None):
+    if python is tuple or (python is list and not is_key):
         return Guess(TupleOf(()), False)
     if number := number_of(value):
         return Guess(_NUMBERS[number.dtype.kind])
@@ -97,7 +98,7 @@ def guess(value: Value, is_key: bool) -> Guess:
         return Guess(kind)
     raise Refusal(
         f"a {'key' if is_key else 'value'} of type {describe(value)} is not supported",
-        "use None, numbers, strings, bytes, dates or tuples of them",
+        "emit a pair for each item" if python in (set, dict) and not is_key else _USUAL,
     )
 
 
@@ -161,7 +162,7 @@ def _in_union(b: Builder, value: Value, union: UnionOf, keep: bool) -> ir.Operan
         b.leave(done, b.call("::make_tuple", union, constant(tag), *cells))
 
     def choose(done: ir.Block) -> None:
-        may_fit = known_length(value) is None and class_of(value) is tuple
+        may_fit = known_length(value) is None and class_of(value) in (tuple, list)
         for tag, case in enumerate(union.cases):
             if suits := _suits(b, value, case):
                 may_fit = True

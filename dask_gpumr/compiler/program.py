@@ -77,9 +77,18 @@ class Compiled:
     is_word_wise: bool = False
     has_loops: bool = False
     has_arena: bool = False
-    #: If only the records can tell the types of the pairs: the same mapper for other columns.
-    #: It is for one thread at a time.
-    retyped: Callable[[Columns], Compiled] | None = field(default=None, repr=False)
+    #: Whether the code fixes the types of the pairs. If not, others may suit the records better.
+    is_sure: bool = True
+    #: Whether it gives up rare characters, to do without an arena and large tables.
+    has_shortcuts: bool = False
+    _again: Callable[..., Compiled] | None = field(default=None, repr=False)
+
+    def changed(self, columns: Columns | None = None, is_thorough: bool = False) -> Compiled:
+        """The same mapper with other columns, or without shortcuts. For one thread at a time."""
+        assert self._again
+        if columns and columns != (self.key, self.value):
+            return self._again(columns=columns)
+        return self._again(is_thorough=True) if is_thorough and self.has_shortcuts else self
 
 
 def compile_mapper(captured: Captured, record: Type, reads_values: bool = True) -> Compiled:
@@ -90,13 +99,18 @@ def compile_mapper(captured: Captured, record: Type, reads_values: bool = True) 
     >>> print(compiled.key, compiled.value)
     str float
     """
-    return _mapper(_Lowering(captured, has_arena=True), record, reads_values, None)
+    return _mapper(_Lowering(captured, has_arena=True), record, reads_values)
 
 
 def _mapper(
-    lowering: _Lowering, record: Type, reads_values: bool, columns: Columns | None
+    lowering: _Lowering,
+    record: Type,
+    reads_values: bool,
+    columns: Columns | None = None,
+    is_thorough: bool = False,
 ) -> Compiled:
     b, parameter = lowering.b, ir.Parameter(record, "record")
+    b.is_thorough = is_thorough
     emitter = _Emitter(b, reads_values, columns)
     lowering.run([parameter], partial(deliver, b, emitter.emit), emitter.start)
     key, value = emitter.columns or (NONE, NONE)
@@ -109,7 +123,11 @@ def _mapper(
         is_word_wise=record == STR and is_word_wise(b.statements, parameter, b.budget),
         has_loops=any(isinstance(step, ir.Spend) for step in ir.walk(b.statements)),
         has_arena=ir.ARENA in ir.operands_in(b.statements),
-        retyped=None if emitter.is_sure else partial(_mapper, lowering, record, reads_values),
+        is_sure=emitter.is_sure,
+        has_shortcuts=b.has_shortcuts,
+        _again=partial(
+            _mapper, lowering, record, reads_values, columns=columns, is_thorough=is_thorough
+        ),
     )
 
 
@@ -163,7 +181,9 @@ class _Lowering:
         except Refusal as refusal:
             raise refusal.about(*subject) from None
         except RecursionError:
-            raise Refusal("it is nested too deeply").about(*subject) from None
+            raise Refusal("it calls itself, or is nested too deeply", "use a loop").about(
+                *subject
+            ) from None
 
     def _is_lowered(self, parameters: list[ir.Operand], then: Callable[[Value], Value]) -> bool:
         b = self.b

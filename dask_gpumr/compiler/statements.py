@@ -32,7 +32,7 @@ from dask_gpumr.compiler.values import (
 from dask_gpumr.errors import NotCompilable
 
 _DEEPEST_CALL = 32
-_CAUGHT = Unusable(Refusal("an exception cannot be read", "catch it without `as`"))
+_DELETED = Unusable(Refusal("an except clause has deleted it", "use another name there"))
 
 
 def function_of(
@@ -62,7 +62,7 @@ def function_of(
             return call.then((iterator if is_generator else listed)(b, loop))
         return run(call.then)
 
-    return Function(invoke, arity=calls.arity_of(signature))
+    return Function(invoke, arity=calls.arity_of(signature), signature=signature)
 
 
 def _signature(node: syntax.Definition, defaults: Mapping[str, Value]) -> Signature:
@@ -211,10 +211,12 @@ class Frame(Expressions):
                 raise Refusal("this kind of statement is not supported")
 
     def _try(self, node: ast.Try) -> None:
-        def clause(handler: ast.ExceptHandler) -> None:
+        def clause(handler: ast.ExceptHandler, exception: Value) -> None:
             if handler.name:
-                self.scope.write(handler.name, _CAUGHT)
+                self.scope.write(handler.name, exception)
             self._block(handler.body)
+            if handler.name:
+                self.scope.write(handler.name, _DELETED)
 
         clauses = [
             (

@@ -199,5 +199,6 @@ def _refuse_call(function: Any) -> Refusal:
         )
     if module == "time" or name in ("datetime.now", "datetime.utcnow", "date.today"):
         return Refusal(f"{name}() depends on the clock", "read the time once, before the job")
+    module, name = module.lstrip("_").replace("posixpath", "os.path"), name.removeprefix("openssl_")
     prefix = "" if is_method or module in ("builtins", "None", "") else f"{module}."
     return Refusal(f"{prefix}{name}() is not supported")

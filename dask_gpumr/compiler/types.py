@@ -49,7 +49,10 @@ class TupleOf(Type):
         return f"Tuple<{', '.join(item.cpp for item in self.items)}>"
 
     def __str__(self) -> str:
-        return f"{self.python.__name__}[{', '.join(map(str, self.items))}]"
+        fields = (
+            map("{}: {}".format, self.names, self.items) if self.names else map(str, self.items)
+        )
+        return f"{self.python.__name__}[{', '.join(fields)}]"
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from inspect import Signature
 from typing import Any
 
 from dask_gpumr.compiler import ir
@@ -67,6 +68,8 @@ class Function:
     python: Any = None
     #: How many positional arguments it takes, if no other number will do.
     arity: int | None = None
+    #: If it is written in Python. The defaults are values.
+    signature: Signature | None = None
 
     def __call__(self, *positional: Value) -> Value:
         return usable(self.invoke(Invocation(positional)))

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from dask_gpumr.engines import profile
 from dask_gpumr.engines.device import Arrival, Device, Overrun, Retry
@@ -131,7 +131,11 @@ class Intake:
                 arrival = device.fetch(chunk.buffers(), self._job.id, self._rank)
                 self._staged.append(staged := _Staged(chunk, (program, arrival)))
                 # The chunk travels while it is sampled.
-                staged.compiled = cast(Program, profile.program_for(self._job, chunk)), arrival
+                if isinstance(program := profile.program_for(self._job, chunk), Program):
+                    staged.compiled = program, arrival
+                else:
+                    self._drop(staged)
+                    staged.compiled = None
             else:
                 self._staged.append(_Staged(chunk, None))
 

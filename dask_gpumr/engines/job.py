@@ -17,7 +17,6 @@ from dask_gpumr.errors import NotCompilable
 from dask_gpumr.reducers import Fold, Reducer
 
 WINDOWS_PER_WORD = 16
-_SAMPLED = "sampled"  # In `Job.derived`, with a type of record.
 _WIDEST_KEY = 63  # Words: a signed mask has a bit for each.
 _WIDEST_ON_CHIP = 16  # Words of a row. With more, too few rows would fit.
 
@@ -112,6 +111,8 @@ class Job:
     cache_dir: Path | None  # None for each worker's own default.
     memory_limit: int | None = None  # None for a share of what each GPU has free.
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    #: By the type of record: pairs that show what the mapper emits. See ``profile.py``.
+    samples: dict[Any, list[Any]] = field(default_factory=dict, repr=False)
     #: What this process has derived from the job: programs, layouts, uploaded arguments.
     derived: dict[Any, Any] = field(default_factory=dict, repr=False)
 
@@ -145,13 +146,12 @@ class Job:
             raise NotCompilable(f"{self.mapper.location}: {record}")
         return self._program(compile_mapper(self.mapper, record, self.reads_values))
 
-    def retype(self, record: Type | str, columns: tuple[Type, Type]) -> None:
-        """Give the program the columns that its records call for, if it compiles with them."""
-        self.derived[_SAMPLED, record] = True
+    def recompile(self, record: Type | str, **changes: Any) -> None:
+        """With the ``changes`` of `Compiled.changed`, if it compiles so."""
         mapper = self.derived[record].mapper
-        if columns != (mapper.key, mapper.value):
-            with suppress(NotCompilable):
-                self.derived[record] = self._program(mapper.retyped(columns))
+        with suppress(NotCompilable):
+            if (changed := mapper.changed(**changes)) is not mapper:
+                self.derived[record] = self._program(changed)
 
     def _program(self, mapper: Compiled) -> Program:
         layout = self.layout(mapper.key, mapper.value)
@@ -178,7 +178,7 @@ class Job:
         program = self.mapper.problem if record is None else self.program(record)
         if not isinstance(program, Program):
             found = {"mapper": program, "reducer": self._fold(None)[1]}
-        elif program.mapper.retyped and (_SAMPLED, record) not in self.derived:
+        elif not program.mapper.is_sure and record not in self.samples:
             found = {"reducer": self._fold(None)[1]}  # The type of the values is a guess.
         else:
             found = {"reducer": program.layout.problem}

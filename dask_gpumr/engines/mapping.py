@@ -149,7 +149,7 @@ class Mapping:
     def _learn_from(self, given_up: NDArray[Any]) -> None:
         if len(sample := profile.suspects(self._program, given_up, self.report.records)):
             records = self._chunk.records(self._selection(sample))
-            if profile.widened(self._job, self._chunk.record_type, records) is not self._program:
+            if profile.adapted(self._job, self._chunk.record_type, records) is not self._program:
                 raise Retry
 
     def _selection(self, indices: NDArray[Any]) -> Sequence[Any]:

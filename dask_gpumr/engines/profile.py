@@ -1,13 +1,14 @@
-"""Chooses the columns for a mapper whose pairs have types that only the records can tell.
+"""Fits a program to its records, where the code alone cannot tell what serves best.
 
-CPython maps a sample, which a compiled mapper allows, since it has no side effects. The choice
-affects speed alone: a pair that the columns cannot hold is replayed.
+CPython maps a sample, which a compiled mapper allows, since it has no side effects. What follows
+affects speed alone: a record that the program cannot take is replayed.
 """
 
 from __future__ import annotations
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -15,85 +16,118 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from dask_gpumr.columns.inference import joined
+from dask_gpumr.columns.inference import joined, type_of
 from dask_gpumr.columns.keys import plain_key, plain_value
+from dask_gpumr.columns.objects import from_objects
 from dask_gpumr.compiler import pairs_of
-from dask_gpumr.compiler.types import NONE, Type
+from dask_gpumr.compiler.pairs import brief
+from dask_gpumr.compiler.types import NONE, TupleOf, Type
 from dask_gpumr.engines.job import Job, Program
+from dask_gpumr.engines.replay import Pair
 from dask_gpumr.engines.stopping import interruptible
 from dask_gpumr.errors import NotCompilable
 from dask_gpumr.sources.base import Chunk
 
-_PLACES, _RECORDS_AT_PLACE, _BYTES_AT_PLACE = 4, 128, 1 << 16
-_MOST_SECONDS = 0.2
-_PAIRS_OF_RECORD = 16
+PLACES, BYTES_AT_PLACE = 8, 1 << 15
+_RECORDS, _PAIRS_OF_RECORD, _MOST_SECONDS = 512, 16, 0.2
+_THINNING = 8  # Of the pairs of one type, so many stand for each that is kept.
 _MOST_ROUNDS = 4  # Of sampling. Types that keep changing are not worth following.
-# A new program takes as long as replaying many thousands of records, and serves all later chunks.
-_NOTABLE_RECORDS, _NOTABLE_SHARE = 128, 0.002
+# A new program takes as long as replaying many thousands of records, but it is cached, and serves
+# all later chunks. So many records and such a share of a chunk, given up, call for one.
+_NOTABLE = (128, 0.002), (4, 0.02)
+_SUSPECTS = 128
 
 
-class _Profile:
+class _Rounds:
     def __init__(self) -> None:
-        self.lock, self.rounds = threading.Lock(), 0
-        self.pairs: list[tuple[Any, Any]] = []
+        self.lock, self.count = threading.Lock(), 0
+
+
+def is_open(job: Job, record: Type | str) -> bool:
+    """Whether only records can tell the types of the pairs."""
+    program = job.program(record)
+    return isinstance(program, Program) and not program.mapper.is_sure
+
+
+def sample(job: Job, record: Type | str, chunks: list[Chunk]) -> None:
+    """From the first records of each chunk. The job takes what was seen to its workers."""
+    each = _RECORDS // max(len(chunks), 1)
+    parts = (next(chunk.divided(BYTES_AT_PLACE * PLACES // len(chunks))) for chunk in chunks)
+    if pairs := _pairs(job, (found for part in parts for found in islice(part.records(), each))):
+        job.samples[record] = pairs
+        _settle(job, record)
 
 
 def program_for(job: Job, chunk: Chunk) -> Program | NotCompilable:
-    program = job.program(chunk.record_type)
-    if not (isinstance(program, Program) and program.mapper.retyped):
-        return program
-    with (profile := _profile(job, chunk.record_type)).lock:
-        if not profile.rounds:
-            _learn(job, chunk.record_type, _sample(chunk))
-    return job.program(chunk.record_type)
-
-
-def suspects(program: Program, given_up: NDArray[Any], records: int) -> NDArray[Any]:
-    """A sample of the records that were given up, if other columns might pay."""
-    is_notable = len(given_up) >= max(_NOTABLE_RECORDS, _NOTABLE_SHARE * records)
-    if not (program.mapper.retyped and is_notable):
-        return given_up[:0]
-    return given_up[:: len(given_up) // _NOTABLE_RECORDS]
-
-
-def widened(job: Job, record: Type | str, sample: Iterator[tuple[int, Any]]) -> object:
-    """The job's program, once it has taken account of more records."""
-    with (profile := _profile(job, record)).lock:
-        if profile.rounds < _MOST_ROUNDS:
-            _learn(job, record, sample)
+    if is_open(job, record := chunk.record_type):
+        with (rounds := _rounds(job, record)).lock:
+            if not rounds.count and record in job.samples:
+                _settle(job, record)
+            elif not rounds.count:
+                sample(job, record, [*chunk.divided(chunk.nbytes // PLACES + 1)])
+            rounds.count = max(rounds.count, 1)
     return job.program(record)
 
 
-def _profile(job: Job, record: Type | str) -> _Profile:
-    return job.derived.setdefault((_Profile, record), _Profile())  # type: ignore[no-any-return]
+def suspects(program: Program, given_up: NDArray[Any], records: int) -> NDArray[Any]:
+    """A sample of the records that were given up, if another program might pay."""
+    is_notable = any(len(given_up) >= max(least, share * records) for least, share in _NOTABLE)
+    if not is_notable or (program.mapper.is_sure and not program.mapper.has_shortcuts):
+        return given_up[:0]
+    return given_up[:: -(-len(given_up) // _SUSPECTS)]
 
 
-def _sample(chunk: Chunk) -> Iterator[tuple[int, Any]]:
-    for part in chunk.divided(chunk.nbytes // _PLACES + 1):
-        yield from islice(next(part.divided(_BYTES_AT_PLACE)).records(), _RECORDS_AT_PLACE)
+def adapted(job: Job, record: Type | str, given_up: Iterator[tuple[int, Any]]) -> object:
+    """The job's program, once it has taken account of records that were given up."""
+    with (rounds := _rounds(job, record)).lock:
+        if rounds.count < _MOST_ROUNDS and isinstance(job.program(record), Program):
+            rounds.count += 1
+            records: list[tuple[int, Any]] = []
+            with suppress(UnicodeDecodeError):
+                records.extend(given_up)
+            if not repr(records).isascii():
+                job.recompile(record, is_thorough=True)
+            if is_open(job, record):
+                job.samples[record] = job.samples.get(record, []) + _pairs(job, records)
+                _settle(job, record, may_refuse=False)
+    return job.program(record)
 
 
-def _learn(job: Job, record: Type | str, sample: Iterable[tuple[int, Any]]) -> None:
-    profile, program = _profile(job, record), job.program(record)
-    assert isinstance(program, Program)
-    profile.pairs += _pairs(job, sample)
-    profile.rounds += 1
-    keys, values = ([pair[field] for pair in profile.pairs] for field in (0, 1))
+def _rounds(job: Job, record: Type | str) -> _Rounds:
+    return job.derived.setdefault((_Rounds, record), _Rounds())  # type: ignore[no-any-return]
+
+
+def _settle(job: Job, record: Type | str, may_refuse: bool = True) -> None:
+    """Gives the program the columns that the sample calls for."""
+    program, pairs = job.program(record), job.samples[record]
+    if not (isinstance(program, Program) and pairs):
+        return
+    keys, values = zip(*pairs, strict=True)
     value = joined(values, is_key=False) if job.reads_values else NONE
     columns = joined(keys, is_key=True) or program.mapper.key, value or program.mapper.value
-    job.retype(record, columns)
+    fits = from_objects(TupleOf(columns), pairs)[1]
+    if may_refuse and not job.strict and fits.mean() < 0.5:
+        # Replay is slower than CPython by itself, which gets all cores.
+        example = brief(pairs[fits.argmin()])
+        job.derived[record] = NotCompilable(
+            f"{job.mapper.location}: most of its pairs fit no column, such as {example}\n"
+            "Instead: give each list or tuple one length, or emit a pair for each item."
+        )
+    else:
+        job.recompile(record, columns=columns)
 
 
 @interruptible()
-def _pairs(job: Job, sample: Iterable[tuple[int, Any]]) -> list[tuple[Any, Any]]:
-    """Errors are for the real run to raise, with their places."""
-    pairs: list[tuple[Any, Any]] = []
+def _pairs(job: Job, records: Iterable[tuple[int, Any]]) -> list[Pair]:
+    """Some of each type. Errors are for the real run to raise, with their places."""
+    found: dict[Type | None, list[Pair]] = defaultdict(list)
     mapper, deadline = job.mapper.function, time.thread_time() + _MOST_SECONDS
     with suppress(UnicodeDecodeError):
-        for _, record in sample:
+        for _, record in records:
             with suppress(Exception):
                 for key, value in islice(pairs_of(mapper, record), _PAIRS_OF_RECORD):
-                    pairs.append((plain_key(key), plain_value(value)))
+                    pair = plain_key(key), plain_value(value) if job.reads_values else None
+                    found[type_of(pair)].append(pair)
             if time.thread_time() > deadline:
                 break
-    return pairs
+    return [pair for alike in found.values() for pair in alike[::_THINNING]]

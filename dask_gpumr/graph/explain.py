@@ -2,32 +2,25 @@
 
 from __future__ import annotations
 
-from itertools import islice
-
 from dask.bag import Bag
 
 from dask_gpumr.compiler.types import Type
-from dask_gpumr.engines import profile
 from dask_gpumr.engines.driver import engine_for
 from dask_gpumr.engines.job import Job, Program
 from dask_gpumr.graph.inputs import Input
 from dask_gpumr.graph.threaded import threaded
 from dask_gpumr.sources import items
-from dask_gpumr.sources.base import Source
 
-_SAMPLE, _SAMPLE_BYTES = 64, 1 << 20
+_SAMPLE = 64
 
 
 def explain(job: Job, source: Input) -> str:
     record = source.record_type or _sampled(source)
-    if first := next(iter(source.sources), None):
-        for chunk in islice(first.chunks(_SAMPLE_BYTES), 1) if isinstance(first, Source) else ():
-            profile.program_for(job, chunk)
     program = None if record is None else job.program(record)
     problems = job.problems(record)
     unknown = "not known yet" if record is None else "Python objects"
     rows = {
-        "engine": _engine(job),
+        "engine": "python" if "mapper" in problems else _engine(job),
         "input": f"{source.description}, in {len(source.sources):,} task(s)",
         **({"steps": source.steps} if source.steps else {}),
         "record": str(record) if isinstance(record, Type) else unknown,
@@ -35,6 +28,8 @@ def explain(job: Job, source: Input) -> str:
     mapper = f"{job.mapper.name} ({job.mapper.location})"
     if isinstance(program, Program):
         rows |= {"key": str(program.mapper.key), "value": str(program.mapper.value)}
+        if not program.mapper.is_sure and record not in job.samples:
+            rows |= dict.fromkeys(("key", "value"), "chosen once there are records to see")
         rows["mapper"] = f"{mapper} is compiled"
     elif "mapper" in problems:
         rows["mapper"] = f"{mapper} is not compiled: {problems['mapper']}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Any
@@ -14,6 +15,7 @@ from dask.bag import Bag
 
 from dask_gpumr.compiler import capture
 from dask_gpumr.compiler.types import Type
+from dask_gpumr.engines import profile
 from dask_gpumr.engines.job import Job
 from dask_gpumr.errors import NotCompilable
 from dask_gpumr.graph.chains import Chain, Unfused, reads_text
@@ -85,7 +87,7 @@ def _fused(
 ) -> tuple[Input, Job]:
     files, steps = chain.files(), None
     if (whole := chain.around(mapper)) is not mapper:
-        job = replace(job, mapper=capture(whole, around=mapper), derived={})
+        job = replace(job, mapper=capture(whole, around=mapper), derived={}, samples={})
         if isinstance(program := job.program(text.record_type(files[0])), NotCompilable):
             raise Unfused(chain.blame(program))
         if chain.steps:
@@ -97,6 +99,10 @@ def _text(files: list[TextFile], job: Job, capacity: Capacity) -> Input:
     size = sum(map(text.weight, files))
     has_streams = any(text.weight(f) for f in files if not (f.is_seekable and f.is_local))
     record = text.record_type(files[0])
+    if job.engine != "python" and profile.is_open(job, record):
+        with suppress(OSError, UnicodeError):  # The job will meet it again, and say where.
+            chunks = text.scattered(files, profile.PLACES, profile.BYTES_AT_PLACE)
+            profile.sample(job, record, chunks)
     sources = text.divide(files, map_share(job, capacity, record, size, has_streams))
     return Input(sources, record, f"the lines of {len(files):,} file(s), read as bytes", size)
 

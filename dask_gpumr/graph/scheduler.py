@@ -25,6 +25,7 @@ from dask_gpumr.engines import select
 from dask_gpumr.engines.cpu.toolchain import find_compiler
 from dask_gpumr.engines.driver import engine_for
 from dask_gpumr.engines.job import Job, Program
+from dask_gpumr.engines.profile import program_for
 from dask_gpumr.engines.stopping import interruptible
 from dask_gpumr.graph.helpers import Helpers
 from dask_gpumr.graph.notices import Notice
@@ -154,7 +155,7 @@ def _map_or_pack(job: Job, source: Source, packs: bool) -> Any:
     """The map's result, or with ``packs`` a Source of columns, if compiled code can take them."""
     if packs and isinstance(source, ItemSource):
         with interruptible():
-            items = source.packed(lambda record: isinstance(job.program(record), Program))
+            items = source.packed(lambda first: isinstance(program_for(job, first), Program))
         source = replace(source, items=items)
         if isinstance(items, Pairs):
             return source

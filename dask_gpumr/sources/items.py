@@ -54,14 +54,14 @@ class ItemSource(Source):
         first = max((p for p in pieces if isinstance(p, list | pa.Array)), key=len, default=[])
         return record_type(first) if len(first) else None
 
-    def packed(self, is_wanted: Callable[[Type | str], bool]) -> Iterable[Any]:
-        """The items as columns, which travel cheaply, if the first are of a wanted type.
+    def packed(self, is_wanted: Callable[[Items], bool]) -> Iterable[Any]:
+        """The items as columns, which travel cheaply, if the first are wanted.
 
         A partition that turns out to be very large stays a stream.
         """
         batches = _lists(self.items, _PACKED_BYTES)
         first = list(islice(batches, 1))
-        if first and not is_wanted(record_type(first[0])):
+        if first and not is_wanted(Items(first[0], self.partition, 0)):
             return chain(first.pop(), chain.from_iterable(batches))
         pieces, size = [], 0
         for piece in map(_piece, chain(first, batches)):

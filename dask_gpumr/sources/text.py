@@ -236,3 +236,16 @@ class Shares:
 def divide(files: Sequence[TextFile], share: int) -> list[TextSource]:
     shares = Shares(files, share)
     return [shares[index] for index in range(len(shares))]
+
+
+def scattered(files: Sequence[TextFile], count: int, size: int) -> list[Chunk]:
+    """About ``count`` chunks of ``size`` bytes, from all over the files that are local."""
+    local = [file for file in files if file.is_local and file.size]
+    chosen = [
+        local[at] for at in np.unique(np.linspace(0, len(local) - 1, count, dtype=int)) if local
+    ]
+    share = len(chosen) / count
+    sources = (
+        s for file in chosen for s in divide([file], max(size, int(weight(file) * share) + 1))
+    )
+    return [chunk for source in sources for chunk in itertools.islice(source.chunks(size), 1)]

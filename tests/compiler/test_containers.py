@@ -1,11 +1,13 @@
 """Lists, dicts and sets: those that a record builds, and captured ones."""
 
+import bisect
 import collections
 import dataclasses
 import functools
 import heapq
 import itertools
 import operator
+import os
 import random
 import typing
 
@@ -20,7 +22,7 @@ from tests.compiler.sanitized import sanitized
 
 pytestmark = pytest.mark.usefixtures("compiled_engine")
 
-MODULES = {m.__name__: m for m in (collections, functools, heapq, itertools, operator)}
+MODULES = {m.__name__: m for m in (bisect, collections, functools, heapq, itertools, operator)}
 MODULES |= {"Counter": collections.Counter, "defaultdict": collections.defaultdict}
 WORDS = ["a", "b", "A", "é", "7", "-3", "2.5", "a_long_word_of_many_bytes", "the", "東京"]
 
@@ -79,6 +81,7 @@ def test_sequences():
         "sorted(enumerate(s.split()), key=operator.itemgetter(1, 0))",
         "sorted([len(x) / 2 if n else len(x) for x in s.split()] + [1, 1.0, True])",
         "heapq.nlargest(n, s.split(), key=len), heapq.nsmallest(2, s.split())",
+        "bisect.bisect(sorted(s.split()), 'b'), bisect.bisect_left([0, 1, 1, 2.5], n, 1, n + 3)",
         "s.split()[::n], s.split()[n::-2], tuple(s.split())[1:n], (1, 'a', 2)[::-1]",
         "list(reversed(s.split())), list(reversed(range(n))), list(reversed(s))",
         "[*s.split(), n, *s[:2]], (n, *s.split()), s.split() * n, (n,) * n",
@@ -163,6 +166,7 @@ def test_named_tuples_dataclasses_and_classes():
     functions = expressions(
         "Point(n), Point(y=s, x=1).y, Point(1, 2) == (1, 2), Span(*s.split())[1]",
         "Point._make(s.split())._replace(y=n), Span(s, n)._asdict()",
+        "Point(**dict(zip('xyz', s.split()))), Point(n, **{c: 1 for c in 'y'[:n]})",
         "Span(s, n).doubled(), max(Span(x, len(x)) for x in s.split()).text",
         "Entry(s).weight, Entry(s, count=n).weight, sorted(map(Entry, s), key=weight)[0].word",
         "isinstance(n or s, int), isinstance(n / 2, (int, str)), isinstance(s or None, str | None)",
@@ -173,6 +177,12 @@ def test_named_tuples_dataclasses_and_classes():
         weight=operator.attrgetter("weight"),
     )
     check(functions, inputs())
+
+
+def test_paths():
+    functions = expressions("path.split(s), path.splitext(s), path.dirname(s)", path=os.path)
+    texts = ("".join(parts) for size in range(6) for parts in itertools.product("é./", repeat=size))
+    check(functions, [(text, 0) for text in texts])
 
 
 def test_captured_containers():

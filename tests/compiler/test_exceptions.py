@@ -54,6 +54,8 @@ def test_where_control_goes():
         "def f():\n    try:\n        return w\n    except Exception:\n        return []\n"
         "for x in f():\n    1 // n",
         "def f():\n    if n:\n        return w\nfor x in f():\n    return x",
+        "try:\n    w[1 // n]\nexcept Exception as e:\n"
+        "    return type(e).__name__, type(e) is KeyError",
         # A generator raises where it is used, and a list where it is made.
         "g = (1 // n for x in w)\ntry:\n    return sum(g)\nexcept Exception:\n    return -1",
         "v = [1 // n for x in w]\ntry:\n    return sum(v)\nexcept Exception:\n    return -1",

@@ -69,7 +69,7 @@ def test_problems_known_without_types(body, message):
         ("return s, 1, 2", r"tuple\[str, int, int\] is not a \(key, value\) pair"),
         ("yield s", r"str is not a \(key, value\) pair"),
         ("return [s, 1]", "not a .* pair"),
-        ("return s, s.split()", r"of type list\[str\] is not supported"),
+        ("return s.split(), 1", r"key of type list\[str\] is not supported"),
         ("for w in s:\n    pass\nreturn w, 1", "`w`: it may have no value here"),
         ("t = ()\nfor w in s:\n    t += (w,)\nreturn s, len(t)", "depending on the path"),
         ("t = 0\nfor w in s:\n    t = (t, t)\nreturn s, t[0]", "depending on the path"),

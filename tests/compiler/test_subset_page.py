@@ -17,7 +17,7 @@ PAGE = (Path(__file__).parents[2] / "docs" / "subset.md").read_text()
 def rows(heading):
     """The names in backticks, for each cell of the table under a heading."""
     section = PAGE.partition(f" {heading}\n")[2].partition("\n#")[0]
-    lines = [line for line in section.splitlines() if line.startswith("|")][2:]
+    lines = section[section.index("|") :].partition("\n\n")[0].splitlines()[2:]
     return [[re.findall("`([^`]+)`", cell) for cell in line.split(" | ")] for line in lines]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import heapq
 import operator
 from collections.abc import Callable, Iterable, Sequence
@@ -139,3 +140,22 @@ def _first(count: int, iterable: Iterable[Any], key: Key, reverse: bool) -> list
         return sorted(iterable, key=key, reverse=reverse)[: max(count, 0)]
     except Exception:
         give_up()
+
+
+@stands_for(bisect.bisect_left)
+def _bisect_left(a: Sequence[Any], x: Any, lo: int = 0, hi: int | None = None) -> int:
+    return _first_place(lo, len(a) if hi is None else hi, lambda at: not a[at] < x)
+
+
+@stands_for(bisect.bisect_right)
+def _bisect_right(a: Sequence[Any], x: Any, lo: int = 0, hi: int | None = None) -> int:
+    return _first_place(lo, len(a) if hi is None else hi, lambda at: x < a[at])
+
+
+def _first_place(low: int, high: int, is_past: Callable[[int], Any]) -> int:
+    if low < 0 or high < 0:
+        give_up()
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if is_past(middle) else (middle + 1, high)
+    return low
