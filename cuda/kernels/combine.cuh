@@ -95,8 +95,12 @@ struct Combiner {
 // A record that fits a few registers is loaded while the one before it is mapped.
 constexpr bool looks_ahead = ON_GPU && sizeof(Mapper::Record) <= 2 * sizeof(u64) + 4;
 
+// A text's records are read a word at a time, through the cache. Left to itself, the compiler may
+// spill registers to fit a second block, whose table then takes that cache. 0 leaves it to itself.
+constexpr int least_blocks = reads_text<Reader> ? 1 : 0;
+
 // For each block, `states` has room for a full table and a page, and `spares` for a page.
-KERNEL __launch_bounds__(1024)
+KERNEL __launch_bounds__(1024, least_blocks)
 combine(i64 count, const u64* __restrict__ buffers, const u64* __restrict__ arguments, Halt* halt,
         py::ArenaPool* pool, i64 table_rows, i64 page_rows, u64* pairs, i64 page_capacity,
         u64* spares, u64* states, u8* heap, u64 heap_capacity, u32* given_up, Tally* tally,

@@ -57,3 +57,7 @@ struct ArrayReader {
 
   static bool read(const u64*, i64, Tuple<>&) { return true; }
 };
+
+template <class Reader> constexpr bool reads_text = false;
+template <bool are_lines> constexpr bool reads_text<TextReader<are_lines>> = true;
+template <class Text> constexpr bool reads_text<LabelledReader<Text>> = true;
