@@ -12,7 +12,7 @@ from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.arithmetic import as_index
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.cases import each_case
-from dask_gpumr.compiler.comparison import EQUAL, holds
+from dask_gpumr.compiler.comparison import EQUAL, Relation, holds
 from dask_gpumr.compiler.custom import Consumer, Custom, class_of
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import Slot, iterator
@@ -40,8 +40,6 @@ from dask_gpumr.compiler.values import (
     unsupported,
 )
 
-_EMPTY = constant("")
-
 
 @dataclass(frozen=True)
 class Match(Custom):
@@ -58,6 +56,10 @@ class Match(Custom):
 
     def truth(self, b: Builder, value: ir.Operand) -> ir.Operand:
         return TRUE
+
+    def relate(self, b: Builder, relation: Relation, left: Value, right: Value) -> Value | None:
+        is_with_none = relation.is_equality and NONE in (type_of(left), type_of(right))
+        return constant(relation is not EQUAL) if is_with_none else None
 
     def index(self, b: Builder, value: ir.Operand, key: Value) -> Value:
         return each_case(b, key, lambda case: _group(b, value, case))
@@ -246,9 +248,11 @@ def _subn(b: Builder, pattern: Object, /, repl: Value, string: Value, count: Val
     writer = b.call("py::start_text", WRITER, b.arena)
 
     def write(text: Value) -> Value:
-        if type_of(text) != NONE and text is not _EMPTY:
-            b.scan(_text(text))
-            b.change("py::write", None, writer, _text(text))
+        if isinstance(text, ir.Operand) and text.type == STR:
+            b.scan(text)
+            b.change("py::write", None, writer, text)
+        elif type_of(text) != NONE:  # CPython raises only after the last call of a function.
+            raise unsupported("a replacement", text)
         return NOTHING
 
     def replace(match: ir.Operand) -> None:

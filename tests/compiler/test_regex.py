@@ -34,7 +34,7 @@ def test_functions_and_methods(compiled_engine):
         r"[(m.groupdict()['value'], m.lastindex, m.lastgroup) for m in PAIR.finditer(s)]",
         r"[m.group(len(s) % 5 - 1) for m in PAIR.finditer(s)]",
         r"PAIR.match(s)[3]",
-        r"bool(re.fullmatch(r'(?s).*b', s)), re.match('a', s) is None, not re.search('b$', s)",
+        r"bool(re.fullmatch(r'(?s).*b', s)), re.match('a', s) != None, not re.search('b$', s)",
         r"re.compile(r'\b.').findall(s, 1, 9), bool(re.compile('^b').match(s, pos=1))",
         r"re.findall(re.escape('.'), s), find(s), re.findall(PAIR, s)",
         r"re.sub(r'\d+', '<n>', s), re.subn(r'x*', '-', s), re.sub('(?i)e', '', s, count=1)",
