@@ -136,6 +136,22 @@ bool give_back(const Str& text, i32 floor, i32& at, i64& steps) {
   return is_there;
 }
 
+// One of 32 bits, the same for both cases of a letter, by which to rule options out quickly.
+inline i32 lead_bit(const Str& text, i32 at) {
+  return at < text.size && text.data[at] < 0x80 ? 1u << (text.data[at] & 31) : 1;
+}
+
+// As take_one and take_bytes, for a pattern that is too large to inline them. Each gives the new
+// position, or -1.
+template <class Set> NOINLINE i32 after_one(Str text, i32 at) {
+  return take_one<Set>(text, at) ? at : -1;
+}
+
+NOINLINE inline i32 after_bytes(Str text, i32 at, i32 count, u64 bytes) {
+  bool is_there = count <= text.size - at && !((text.word(at) ^ bytes) << (64 - 8 * count));
+  return is_there ? at + count : -1;
+}
+
 inline bool step_back(const Str& text, i32& at, i32 count) {
   for (; count && at; --count) at -= last_of(between(text, 0, at)).size;
   return !count;

@@ -23,7 +23,9 @@ from dask_gpumr.compiler.regex_tree import UNLIMITED, Mode, Node, Nodes, Rest, R
 #: "next" is a search that takes no empty match where the last one was empty.
 Method = Literal["match", "fullmatch", "search", "next"]
 
-_MOST_LINES = 5000
+# Compilers take ever longer for each line of a large function: about 10 s with this many tests.
+_MOST_TESTS = 1500
+_MOST_INLINED_NODES = 150
 _SPEND = "if (--steps < 0) return false;"
 _ADVANCES = tree.Anchor("at != barred")
 _FUNCTION = """\
@@ -56,10 +58,8 @@ def matcher(pattern: re.Pattern[str], method: Method) -> Matcher:
         nodes += (tree.AT_END,)
     if method == "next" and may_be_empty:
         nodes += (_ADVANCES,)
-    code = _Code(pattern.groups)
+    code = _Code(pattern.groups, is_large=len([*tree.walk(nodes)]) > _MOST_INLINED_NODES)
     code.attempts(nodes, method in ("search", "next"))
-    if len(code.lines) > _MOST_LINES:
-        raise Refusal("the pattern is too large", "find words, and look them up in a set")
     function = code.function()
     name, sure = sets.unique_name("matcher", function), {*tree.sure_marks(nodes)}
     return Matcher(
@@ -86,13 +86,13 @@ def _bytes(data: bytes) -> str:
 
 
 class _Code:
-    def __init__(self, groups: int) -> None:
-        self._groups = groups
+    def __init__(self, groups: int, is_large: bool) -> None:
+        self._groups, self._is_large = groups, is_large
         self._marks = [f"mark{number}" for number in range(2, 2 * groups + 3)]
         self._variables = ["at", *self._marks]
         #: Those that a second try may read.
         self._slots: list[str] = []
-        self._numbers = count()
+        self._numbers, self._tests = count(), count()
         self.lines: list[str] = []
         #: Code that is reached only by a jump.
         self._aside: list[str] = []
@@ -111,7 +111,7 @@ class _Code:
     def attempts(self, nodes: Nodes, searches: bool) -> None:
         lead = next((node for node in nodes if not isinstance(node, tree.Mark)), None)
         if searches and lead is not tree.AT_START:
-            self._seek(tree.preceded(nodes, Rest()).first)
+            self._seek(tree.first_of(nodes))
             failed = self._apart("if (start == text.size) return false;", _SPEND, "at = start;")
             has_references = any(isinstance(node, tree.Reference) for node in tree.walk(nodes))
             if isinstance(lead, Run) and lead.most == UNLIMITED and not has_references:
@@ -160,7 +160,19 @@ class _Code:
     def _take_all(self, characters: int) -> str:
         return f"take_all<{self._set(characters)}>(text, at, steps);"
 
+    def _take_one(self, characters: int) -> str:
+        if self._is_large:
+            return f"(at = after_one<{self._set(characters)}>(text, at)) >= 0"
+        return f"take_one<{self._set(characters)}>(text, at)"
+
+    def _take_bytes(self, data: bytes) -> str:
+        if self._is_large:
+            return f"(at = after_bytes(text, at, {_bytes(data)})) >= 0"
+        return f"take_bytes<{_bytes(data)}>(text, at)"
+
     def _require(self, test: str, failed: str) -> None:
+        if next(self._tests) > _MOST_TESTS:
+            raise Refusal("the pattern is too large", "find words, and look them up in a set")
         self._add(f"if (!({test})) goto {failed};")
 
     def _undoing(self, nodes: Nodes, failed: str) -> str:
@@ -185,7 +197,7 @@ class _Code:
             if is_literal:
                 data = b"".join(map(tree.literal_of, alike))
                 for at in range(0, len(data), 8):
-                    self._require(f"take_bytes<{_bytes(data[at : at + 8])}>(text, at)", failed)
+                    self._require(self._take_bytes(data[at : at + 8]), failed)
             else:
                 for node in alike:
                     failed = self._node(node, failed)
@@ -223,7 +235,7 @@ class _Code:
         members, least, more = self._set(run.characters), run.least, run.most - run.least
         if least > 1 or (least and (not more or run.mode is Mode.LAZY)):
             exactly = f"take<{members}>(text, at, {least}, steps) == {least}"
-            self._require(exactly if least > 1 else f"take_one<{members}>(text, at)", failed)
+            self._require(exactly if least > 1 else self._take_one(run.characters), failed)
             least = 0
         if not more:
             return failed
@@ -248,7 +260,7 @@ class _Code:
         return self._apart(f"at = {end}; {is_ready} = 0; {_SPEND}", f"goto {back};")
 
     def _lazy_run(self, run: Run, failed: str) -> str:
-        onward, test = self._label(), f"take_one<{self._set(run.characters)}>(text, at)"
+        onward, test = self._label(), self._take_one(run.characters)
         if run.most < UNLIMITED:
             test = f"{self._slot(str(run.most - run.least))}-- && {test}"
         self._add(f"{onward}:;")
@@ -261,12 +273,14 @@ class _Code:
 
     def _branch(self, options: tuple[Nodes, ...], failed: str) -> str:
         start, chosen, done = self._slot("at"), self._slot("0"), self._label()
-        retries = []
+        lead, retries = self._slot("lead_bit(text, at)"), []
         for number, option in enumerate(options):
             other = self._label()
+            if options[2:]:
+                self._require(f"{lead} & {sets.lead_bits(tree.first_of(option)):#x}", other)
             retries.append(f"case {number}: goto {self._sequence(option, other)};")
             self._add(f"{chosen} = {number}; goto {done};", f"{other}: at = {start};")
-        self._add(f"steps -= {len(options) // 4}; goto {failed};", f"{done}:;")
+        self._add(f"steps -= {len(options) // 16}; goto {failed};", f"{done}:;")
         return self._apart(_SPEND, f"switch ({chosen}) {{ default:", *retries, "}")
 
     def _look(self, look: tree.Look, failed: str) -> str:

@@ -108,6 +108,13 @@ def rough(characters: int) -> int:
     return characters & ASCII | (WIDE if characters & WIDE else 0)
 
 
+def lead_bits(characters: int) -> int:
+    """What ``lead_bit`` of regex.cuh may give at one of them."""
+    folded = characters & ASCII
+    folded |= folded >> 64
+    return (folded | folded >> 32 | (characters > ASCII)) & 0xFFFFFFFF
+
+
 def unique_name(prefix: str, content: str) -> str:
     return f"{prefix}_{hashlib.sha256(content.encode()).hexdigest()[:20]}"
 

@@ -240,13 +240,13 @@ def _preceded(node: Node, rest: Rest) -> Rest:
         case Anchor(_, then):
             return Rest(rest.first & then, False)
         case Look(body, 0, False):
-            return Rest(rest.first & _first(body), False)
+            return Rest(rest.first & first_of(body), False)
         case Reference():
             return Rest(ANYTHING, False)
     return Rest(rest.first, False)
 
 
-def _first(nodes: Nodes) -> int:
+def first_of(nodes: Nodes) -> int:
     return preceded(nodes, Rest()).first
 
 
@@ -281,7 +281,7 @@ def _settled(node: Node, rest: Rest) -> Node:
         case Branch(options):
             branch, later = Branch(tuple(settled(option, rest) for option in options)), 0
             for option in reversed(branch.options):
-                if can_retry(option) or _first(option) & later:
+                if can_retry(option) or first_of(option) & later:
                     return branch
                 later |= preceded(option, rest).first
             return Atomic((branch,))
@@ -289,7 +289,7 @@ def _settled(node: Node, rest: Rest) -> Node:
             first = preceded(body, rest).first | rest.first
             body = settled(body, Rest(first, rest.never_fails and least <= 1))
             is_last = rest.never_fails and mode is Mode.GREEDY
-            is_fixed = least == most or is_last or not _first(body) & rest.first
+            is_fixed = least == most or is_last or not first_of(body) & rest.first
             mode = Mode.POSSESSIVE if is_fixed and not can_retry(body) else mode
             return Loop(body, least, most, mode)
         case Atomic(body) | Look(body):

@@ -176,6 +176,18 @@ def test_ordinary_patterns_need_no_arena_and_take_long_lines(compiled_engine):
     assert run(lines, counts) == ([pair for line in lines for pair in counts(line)], 0)
 
 
+def test_a_long_list_of_words(compiled_engine):
+    rng = random.Random(0)
+    words = ["".join(rng.choices("abské", k=rng.randint(1, 9))) for _ in range(40)]
+    patterns = tuple(re.compile(rf"\b(?:{'|'.join(words)})\b", flags) for flags in (0, re.I))
+    lines = [" ".join(rng.choices(words, k=9)).title()[1:] for _ in range(20)]
+
+    def found(line):
+        return [(w, 1) for w in patterns[0].findall(line.lower()) + patterns[1].findall(line)]
+
+    assert run(lines, found) == ([pair for line in lines for pair in found(line)], 0)
+
+
 def test_a_spent_budget_gives_the_record_up(compiled_engine):
     lines = ["aab", "a" * 21, "ab" * 5000 + "c"]
     pairs, replayed = run(lines, lambda s: (bool(re.match(r"(?:a+b?)+[bc]$", s)), 1))
@@ -215,6 +227,7 @@ def test_words_of_a_file(engine, tmp_path):
     [
         ("re.match(s, s)", "must not depend on the record"),
         ("re.match('(', s)", "the pattern is not valid"),
+        ("re.match(r'\\d' * 2000, s)", "the pattern is too large"),
         ("re.match(b'a', s)", "a bytes pattern"),
         ("re.match('(a)?(?(1)b)', s)", "a conditional"),
         ("re.match('(?!(a))', s)", "a capturing group in a negative lookahead"),
