@@ -44,5 +44,7 @@ def _is_bulky(call: ir.Call) -> bool:
     kinds = [operand.type for operand in call.operands]
     if call.function.startswith("py::math_"):
         return any(isinstance(kind, Number) and kind.inexact for kind in kinds)
+    if call.function.startswith(("matcher_", "py::re::")):  # A pattern's work is in its matcher.
+        return call.function.startswith("matcher_")
     takes_text = any(kind in (STR, BYTES) or isinstance(kind, ListView) for kind in kinds)
     return call.function in _BULKY or (takes_text and call.function not in _SLIGHT)
