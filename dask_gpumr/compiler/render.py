@@ -22,17 +22,13 @@ def render(statements: list[ir.Statement], definitions: Iterable[str]) -> dict[s
     that g++ built, so jobs in one process would read each other's.
     """
     renderer = _Renderer(statements)
-    body = list(renderer.block(statements))
+    renderer.block(statements, "")
     # All is declared first, because a goto may not jump past a declaration.
-    lines = [*renderer.declarations(), *body, "return true;"]
+    lines = [*renderer.declarations(), *renderer.lines, "return true;"]
     return {
         "statics": "".join(f"{line}\n" for line in (*definitions, *renderer.statics())),
         "body": "\n".join(f"    {line}" for line in lines),
     }
-
-
-def _indented(lines: Iterator[str]) -> Iterator[str]:
-    return (f"  {line}" for line in lines)
 
 
 class _Renderer:
@@ -42,9 +38,7 @@ class _Renderer:
         self._labels: dict[ir.Block, str] = {}
         self._outlined = outlined_calls(statements)
         self._wrappers: dict[str, str] = {}
-        for statement in ir.walk(statements):
-            if isinstance(statement, ir.Leave):
-                self._labels.setdefault(statement.block, f"end{len(self._labels)}")
+        self.lines: list[str] = []
 
     def statics(self) -> Iterator[str]:
         if any(call.function == "emit" for call in self._outlined):
@@ -60,40 +54,39 @@ class _Renderer:
         for variable, name in self._variables.items():
             yield f"{variable.type.cpp} {name}{{}};"
 
-    def block(self, statements: list[ir.Statement]) -> Iterator[str]:
+    def block(self, statements: list[ir.Statement], indent: str) -> None:
         for statement in statements:
-            yield from self._statement(statement)
+            self._statement(statement, indent)
 
-    def _statement(self, statement: ir.Statement) -> Iterator[str]:
+    def _statement(self, statement: ir.Statement, indent: str) -> None:
+        inner, last = f"{indent}  ", "}"
         match statement:
-            case ir.Assign(target, value):
-                yield f"{self._operand(target)} = {self._operand(value)};"
-            case ir.Call() if statement in self._outlined:
-                yield self._outlined_call(statement)
             case ir.Call():
-                yield self._call(statement)
+                is_apart = statement in self._outlined
+                last = self._outlined_call(statement) if is_apart else self._call(statement)
+            case ir.Assign(target, value):
+                last = f"{self._operand(target)} = {self._operand(value)};"
             case ir.If(condition, then, otherwise):
-                yield f"if ({self._operand(condition)}) {{"
-                yield from _indented(self.block(then))
-                if otherwise:
-                    yield "} else {"
-                    yield from _indented(self.block(otherwise))
-                yield "}"
+                self.lines.append(f"{indent}if ({self._operand(condition)}) {{")
+                self.block(then, inner)
+                self.lines += [f"{indent}}} else {{"] * bool(otherwise)
+                self.block(otherwise, inner)
             case ir.Loop(body):
-                yield "for (;;) {"
-                yield from _indented(self.block(body))
-                yield "}"
+                self.lines.append(f"{indent}for (;;) {{")
+                self.block(body, inner)
             case ir.Block(body):
-                yield from self.block(body)
-                if statement in self._labels:
-                    yield f"{self._labels[statement]}:;"
+                self.block(body, indent)
+                if statement not in self._labels:
+                    return
+                last = f"{self._labels[statement]}:;"
             case ir.Leave(block, body):
-                yield from self.block(body)
-                yield f"goto {self._labels[block]};"
+                self.block(body, indent)
+                last = f"goto {self._labels.setdefault(block, f'end{len(self._labels)}')};"
             case ir.Spend(budget, steps):
-                yield f"if (({self._operand(budget)} -= {self._operand(steps)}) < 0) return false;"
+                last = f"if (({self._operand(budget)} -= {self._operand(steps)}) < 0) return false;"
             case ir.GiveUp():
-                yield "return false;"
+                last = "return false;"
+        self.lines.append(indent + last)
 
     def _call(self, call: ir.Call) -> str:
         operands = [self._operand(operand) for operand in call.operands]

@@ -9,14 +9,14 @@ from __future__ import annotations
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from numpy.typing import NDArray
 
-from dask_gpumr.columns.inference import joined, type_of
+from dask_gpumr.columns.inference import joined
 from dask_gpumr.columns.keys import plain_key, plain_value
 from dask_gpumr.columns.objects import from_objects
 from dask_gpumr.compiler import pairs_of
@@ -120,14 +120,23 @@ def _settle(job: Job, record: Type | str, may_refuse: bool = True) -> None:
 @interruptible()
 def _pairs(job: Job, records: Iterable[tuple[int, Any]]) -> list[Pair]:
     """Some of each type. Errors are for the real run to raise, with their places."""
-    found: dict[Type | None, list[Pair]] = defaultdict(list)
+    found: dict[Hashable, list[Pair]] = defaultdict(list)
     mapper, deadline = job.mapper.function, time.thread_time() + _MOST_SECONDS
     with suppress(UnicodeDecodeError):
         for _, record in records:
             with suppress(Exception):
                 for key, value in islice(pairs_of(mapper, record), _PAIRS_OF_RECORD):
                     pair = plain_key(key), plain_value(value) if job.reads_values else None
-                    found[type_of(pair)].append(pair)
+                    found[_shape(pair)].append(pair)
             if time.thread_time() > deadline:
                 break
     return [pair for alike in found.values() for pair in alike[::_THINNING]]
+
+
+def _shape(item: Any) -> Hashable:
+    """Differs for all that a column would tell apart, and is quicker to find than its type."""
+    if isinstance(item, tuple | list):
+        return type(item), *map(_shape, item)
+    if isinstance(item, dict):
+        return dict, *item, *map(_shape, item.values())
+    return type(item), getattr(item, "tzinfo", None)
