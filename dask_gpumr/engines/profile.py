@@ -9,7 +9,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -120,7 +120,7 @@ def _settle(job: Job, record: Type | str, may_refuse: bool = True) -> None:
 @interruptible()
 def _pairs(job: Job, records: Iterable[tuple[int, Any]]) -> list[Pair]:
     """Some of each type. Errors are for the real run to raise, with their places."""
-    found: dict[Hashable, list[Pair]] = defaultdict(list)
+    found: dict[tuple[Any, ...], list[Pair]] = defaultdict(list)
     mapper, deadline = job.mapper.function, time.thread_time() + _MOST_SECONDS
     with suppress(UnicodeDecodeError):
         for _, record in records:
@@ -133,7 +133,7 @@ def _pairs(job: Job, records: Iterable[tuple[int, Any]]) -> list[Pair]:
     return [pair for alike in found.values() for pair in alike[::_THINNING]]
 
 
-def _shape(item: Any) -> Hashable:
+def _shape(item: Any) -> tuple[Any, ...]:
     """Differs for all that a column would tell apart, and is quicker to find than its type."""
     if isinstance(item, tuple | list):
         return type(item), *map(_shape, item)
