@@ -77,6 +77,8 @@ class Builder:
         self.arguments = Arguments()
         self.budget = ir.Variable(INT)
         self.sites = Sites()
+        #: The inner functions that read no variable, and so are the same each time they are made.
+        self.closed: dict[Hashable, Function] = {}
         self.start()
 
     def start(self) -> None:
@@ -94,6 +96,8 @@ class Builder:
         self.origins: dict[Value, Site] = {}
         #: Headers beyond ``python.cuh``, and C++ at file scope, that the statements need.
         self.definitions: dict[str, None] = {}
+        #: The keys that ``read`` has been given.
+        self.reads: list[Hashable] = []
         self._frozen: State = {}
         self._pending: list[_Edge] = []
         self._size = 0
@@ -106,7 +110,9 @@ class Builder:
 
     def site(self, role: str) -> Site:
         """Of the expression that is being lowered."""
-        return self.sites.at((*self.places, role))
+        site = self.sites.at((*self.places, role))
+        site.loop_depth = self.loop_depth
+        return site
 
     @contextmanager
     def within(self, places: tuple[Hashable, ...]) -> Iterator[tuple[Hashable, ...]]:
@@ -192,6 +198,7 @@ class Builder:
     # Variables
 
     def read(self, key: Hashable) -> Value | None:
+        self.reads.append(key)
         return self._frozen.get(key) or self.state.get(key)
 
     def freeze(self) -> State:
@@ -249,8 +256,13 @@ class Builder:
         handlers = self.handlers
 
         def resume(value: Value) -> Any:
-            with self.handling(handlers):
-                return function(value)
+            try:
+                with self.handling(handlers):
+                    return function(value)
+            except Refusal as refusal:
+                if self.handlers != handlers:
+                    refusal.raises = None  # It is not for the callee's handlers.
+                raise
 
         return resume
 

@@ -13,7 +13,7 @@ from typing import Any
 from dask_gpumr.compiler import calls, ir, library, subscripts, syntax
 from dask_gpumr.compiler.arithmetic import OPERATORS, binary, unary
 from dask_gpumr.compiler.cases import by_path, each_case
-from dask_gpumr.compiler.comparison import as_key, compare, truth
+from dask_gpumr.compiler.comparison import as_key, compare, is_instance, truth
 from dask_gpumr.compiler.custom import Consumer, class_of
 from dask_gpumr.compiler.diagnostics import Refusal, Source
 from dask_gpumr.compiler.iteration import (
@@ -218,6 +218,8 @@ class Expressions(ABC):
                 known = Items(dict, (*fields.values(),), (*fields,))
                 made = made or new_table(b, dict, partial(each_item, b, known))
                 enter = partial(self.send, made, "__setitem__")
+                if not key:
+                    b.require(is_instance(b, value, (dict,)), TypeError)
                 enter(key, value) if key else each_item(b, value, enter)
         return made or fresh_table(b, Items(dict, (*fields.values(),), (*fields,)))
 

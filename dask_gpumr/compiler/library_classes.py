@@ -23,6 +23,7 @@ from dask_gpumr.compiler.values import (
     Items,
     Value,
     constant,
+    describe,
     type_of,
     unsupported,
     usable,
@@ -45,7 +46,10 @@ def _classes(known: Any) -> tuple[type, ...]:
 
 @implements(type.__or__, type(int | str).__or__)
 def _either_class(b: Builder, left: Value, right: Value, /) -> Value:
-    return b.world.load(b.world.known(left) | b.world.known(right))
+    try:
+        return b.world.load(b.world.known(left) | b.world.known(right))
+    except TypeError:
+        raise unsupported("`|`", left, right) from None
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,12 @@ def _getter(read: Any, first: Value, rest: tuple[Value, ...]) -> Function:
     return Function(invoke, arity=1)
 
 
+def _name_in(b: Builder, name: Value) -> str:
+    if type_of(name) != STR:
+        raise Refusal(f"a name is a str, not {describe(name)}")
+    return str(b.world.known(name))
+
+
 @implements(operator.itemgetter)
 def _itemgetter(b: Builder, first: Value, /, *rest: Value) -> Value:
     return _getter(functools.partial(index, b), first, rest)
@@ -124,7 +134,7 @@ def _itemgetter(b: Builder, first: Value, /, *rest: Value) -> Value:
 @implements(operator.attrgetter)
 def _attrgetter(b: Builder, first: Value, /, *rest: Value) -> Value:
     def read(owner: Value, path: Value) -> Value:
-        return functools.reduce(b.world.attribute, b.world.known(path).split("."), owner)
+        return functools.reduce(b.world.attribute, _name_in(b, path).split("."), owner)
 
     return _getter(read, first, rest)
 
@@ -132,7 +142,7 @@ def _attrgetter(b: Builder, first: Value, /, *rest: Value) -> Value:
 @implements(operator.methodcaller, whole=True)
 def _methodcaller(b: Builder, name: Value, /, *given: Value, **named: Value) -> Value:
     def call(owner: Value) -> Value:
-        method = b.world.attribute(owner, b.world.known(name))
+        method = b.world.attribute(owner, _name_in(b, name))
         return partial(b, method, *given, **named)()
 
     return _getter(lambda owner, _: each_case(b, owner, call), name, ())

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from functools import partial
 
 from dask_gpumr.compiler import ir, merging
+from dask_gpumr.compiler.arithmetic import as_index
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.cases import is_dynamic
+from dask_gpumr.compiler.cases import each_case, is_dynamic
 from dask_gpumr.compiler.comparison import EQUAL, LESS, holds, is_instance, truth
 from dask_gpumr.compiler.custom import Consumer, class_of
 from dask_gpumr.compiler.diagnostics import Refusal
@@ -64,6 +65,12 @@ def _literal(b: Builder, value: Value) -> Value:
     return literal(value)
 
 
+@implements(intrinsics.only_int, whole=True)
+def _only_int(b: Builder, value: Value) -> Value:
+    with b.handling(()):
+        return each_case(b, value, partial(as_index, b))
+
+
 @implements(intrinsics.is_stored, whole=True)
 def _is_stored(b: Builder, value: Value) -> Value:
     return constant(any(is_mutable(case.value) for case in merging.cases_of(value)))
@@ -94,7 +101,7 @@ def _tuple(b: Builder, iterable: Value = _EMPTY, /) -> Value:
 def _list(b: Builder, iterable: Value = _EMPTY, /) -> Value:
     if (items := known_items(b, iterable)) is not None:
         return fresh_list(b, Items(list, items))
-    if isinstance(iterable, Stream) and not (iterable.is_list or iterable.viewed):
+    if isinstance(iterable, Stream) and b.has_arena and not (iterable.is_list or iterable.viewed):
         return filled(b, b.site("list"), partial(each, b, iterable))
     return listed(b, partial(each, b, iterable), known_length(iterable))
 
@@ -148,7 +155,7 @@ def _pop(b: Builder, items: Value, key: Value = constant(-1), /) -> Value:  # no
 def _sort_by(b: Builder, items: Value, keys: Value, reverse: Value) -> Value:
     """Any sort that is stable gives Python's result, if the order is total. So NaN gives up."""
     (kind, stored), (key_kind, keys) = _as_list(b, items), _as_list(b, keys)
-    is_reversed = truth(b, reverse)
+    is_reversed = truth(b, _only_int(b, reverse))
     leaves = {type_of(part) for part in merging.parts_of(key_kind.holder)}
 
     def compare(done: ir.Block) -> None:
@@ -207,8 +214,8 @@ def _as_table(b: Builder, value: Value) -> tuple[StoredTable, ir.Operand]:
     return stored.type, stored
 
 
-@implements(dict.__setitem__, set.add, whole=True)
-def _assign(b: Builder, table: Value, key: Value, item: Value = NOTHING, /) -> Value:
+@implements(dict.__setitem__, whole=True)
+def _assign(b: Builder, table: Value, key: Value, item: Value, /) -> Value:
     kind, stored = _as_table(b, table)
     kind.assign(b, stored, key, item)
     return NOTHING
@@ -219,10 +226,14 @@ def _get(b: Builder, mapping: Value, key: Value, default: Value = NOTHING, /) ->
     return look_up(b, mapping, key, lambda: default)
 
 
-@implements(dict.pop, dict.__delitem__, set.remove, whole=True)
+@implements(dict.pop, dict.__delitem__, whole=True)
 def _remove(b: Builder, table: Value, key: Value, default: Value | None = None, /) -> Value:
     kind, stored = _as_table(b, table)
     return kind.pop(b, stored, key, lambda: default or b.throw(KeyError))
+
+
+implements(set.add, whole=True)(lambda b, table, key, /: _assign(b, table, key, NOTHING))
+implements(set.remove, whole=True)(lambda b, table, key, /: _remove(b, table, key))
 
 
 def _view(item: Callable[[Value, Value], Value]) -> Entry:

@@ -25,9 +25,11 @@ from dask_gpumr.compiler.iteration import (
     known_length,
 )
 from dask_gpumr.compiler.library import Entry, implements
+from dask_gpumr.compiler.mappings import CHANGES, StoredTable
 from dask_gpumr.compiler.merging import cases_of
 from dask_gpumr.compiler.numeric_types import INEXACT
-from dask_gpumr.compiler.stored_lists import filled, is_mutable
+from dask_gpumr.compiler.sites import Site
+from dask_gpumr.compiler.stored_lists import InArena, filled, is_mutable
 from dask_gpumr.compiler.subscripts import index, length, spread
 from dask_gpumr.compiler.types import BOOL, FLOAT, INT, NONE, RANGE, RUNNING_SUM, Type
 from dask_gpumr.compiler.values import (
@@ -126,7 +128,10 @@ def zipped(b: Builder, first: Value, /, *others: Value, strict: Value = FALSE) -
             b.leave(done)
 
         followers = [_follower(b, *numbered) for numbered in enumerate(others)]
+        start = len(b.statements)
         each(b, first, lambda x: body(Items(tuple, (x, *(pull(stop) for pull in followers)))))
+        if _changed_by(b.statements[start:]) & {*map(_table_of, others)}:
+            raise _not_first("a dict or a set that the loop changes")
         for pull in followers:
             b.fork(is_strict, partial(_require_end, b, pull))
 
@@ -153,12 +158,16 @@ def _follower(b: Builder, at: int, sequence: Value) -> Follower:
 
         return take
 
+    variables, earlier = b.freeze(), len(b.reads)
     if not (isinstance(sequence, Items) and sequence.is_sequence) and not is_list(sequence):
         sequence = _read_ahead(b, at, sequence)
+    used = {key for key in b.reads[earlier:] if key in variables and not isinstance(key, Stream)}
     count = Slot(b, ZERO)
     size = None if is_mutable(sequence) else length(b, sequence)
 
     def look_up(stop: Callable[[], None]) -> Value:
+        if any(b.read(key) is not variables[key] for key in used):
+            raise _not_first("an iterator that reads a variable which the loop assigns")
         position = count.count()
         b.fork(b.negation(holds(b, LESS, position, size or length(b, sequence))), stop)
         return index(b, sequence, position)
@@ -175,11 +184,23 @@ def _read_ahead(b: Builder, at: int, iterable: Value) -> Value:
     made = {call.result for call in ir.walk(reading) if isinstance(call, ir.Call)}
     is_iterator = isinstance(iterable, Stream) and not iterable.viewed
     if is_iterator and any(is_mutable(x) and x not in made for x in ir.operands_in(reading)):
-        raise Refusal(
-            "zip() takes an iterator over a list, a set or a dict only as its first argument",
-            "make it a list",
-        )
+        raise _not_first("an iterator over a list, a set or a dict")
     return items
+
+
+def _not_first(iterable: str) -> Refusal:
+    return Refusal(f"zip() takes {iterable} only as its first argument", "make it a list")
+
+
+def _table_of(iterable: Value) -> Site | None:
+    kind = type_of(getattr(iterable, "viewed", None) or iterable)
+    return kind.site.root if isinstance(kind, StoredTable) else None
+
+
+def _changed_by(statements: list[ir.Statement]) -> set[Site]:
+    calls = (call for call in ir.walk(statements) if isinstance(call, ir.Call))
+    kinds = (x.type for call in calls if call.function in CHANGES for x in call.operands)
+    return {kind.site.root for kind in kinds if isinstance(kind, InArena)}
 
 
 def _require_end(b: Builder, pull: Follower) -> None:

@@ -28,6 +28,8 @@ from dask_gpumr.compiler.values import (
 )
 
 ItemConsumer = Callable[[Value, Value], object]
+#: Each change to a table calls one of these.
+CHANGES = "py::set_item", "py::enter", "py::withdraw"
 _CANDIDATES = ListView("py::Candidates", INT)
 
 
@@ -42,7 +44,7 @@ class StoredTable(InArena, CustomMapping):
 
     @property
     def form(self) -> Hashable:
-        return self.python, self.factory and (self.factory.python or self.site)
+        return self.python, self.factory and (self.factory.python or self.factory)
 
     @property
     def _has_values(self) -> bool:

@@ -60,6 +60,7 @@ struct Reducer {{
 """
 _STEPS = 2**20
 _MOST_PASSES = 60
+_FAULTS = ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError
 
 Columns = tuple[Type, Type]
 
@@ -184,6 +185,9 @@ class _Lowering:
             raise Refusal("it calls itself, or is nested too deeply", "use a loop").about(
                 *subject
             ) from None
+        except _FAULTS as error:  # CPython can still run the job, or say what is wrong with it.
+            fault = Refusal(f"the compiler met {error!r}", "report this, if the function is right")
+            raise fault.about(*subject) from error
 
     def _is_lowered(self, parameters: list[ir.Operand], then: Callable[[Value], Value]) -> bool:
         b = self.b

@@ -49,6 +49,13 @@ class Scope:
                 cases.append(case)
         return Either(tuple(cases)) if cases[1:] else cases[0].value
 
+    def captured_reader(self, names: set[str]) -> Callable[[str], Value] | None:
+        """What reads these names, if none of them is a variable of a call."""
+        if self.names & names:
+            return None
+        outer = getattr(self.read_outer, "__self__", None)
+        return outer.captured_reader(names) if isinstance(outer, Scope) else self.read_outer
+
     def expect(self, names: Iterable[str]) -> None:
         """Let names that only some branches assign be read. On the others, that gives up."""
         for name in names:

@@ -34,6 +34,8 @@ class Site:
         self._same_as: Site | None = None
         #: Whether it stays as it is when all others are stored, as a container that is data can.
         self.is_optional = False
+        #: How many loops were open when it last made a container.
+        self.loop_depth = 0
         #: Holders, as ``merging.py`` makes them, for a list's items, or for keys and for values.
         self.holders: list[Value] = [UNSET, UNSET]
 

@@ -137,7 +137,11 @@ class Frame(Expressions):
         optional = positional[len(positional) - len(arguments.defaults) :] + arguments.kwonlyargs
         pairs = zip(optional, [*arguments.defaults, *arguments.kw_defaults], strict=True)
         defaults = {name.arg: self.value(default) for name, default in pairs if default}
-        return function_of(self.b, self.source, node, defaults, self.scope.read)
+        names = {child.id for child in ast.walk(node) if isinstance(child, ast.Name)}
+        if defaults or not (reader := self.scope.captured_reader(names)):
+            return function_of(self.b, self.source, node, defaults, self.scope.read)
+        function = function_of(self.b, self.source, node, {}, reader)
+        return self.b.closed.setdefault((node, reader), function)
 
     def _block(self, statements: Sequence[ast.stmt]) -> None:
         for statement in statements:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 from dask_gpumr.compiler import ir, merging
 from dask_gpumr.compiler.arithmetic import as_index
@@ -22,12 +23,16 @@ from dask_gpumr.compiler.values import (
     Function,
     Stream,
     Value,
+    describe,
     type_of,
     unsupported,
     usable,
 )
 
 Loop = Callable[[Consumer], None]
+# Statements in a list that is computed at more than one use, by whether its length is known. To
+# store it loses that, and with it the means to be a pair's value.
+_MOST_REPEATED = {False: 150, True: 1500}
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,17 +166,18 @@ def store_all_of(b: Builder, values: Iterable[Value]) -> None:
     loose = [x for x in values if class_of(x) in (list, set, dict) and not is_mutable(x)]
     loose = [x for x in loose if x in b.origins or not isinstance(type_of(x), Custom)]
     if loose and b.has_arena:
-        for value in loose:
-            prefer_stored(b, value)
+        for site in filter(None, map(b.origins.get, loose)):
+            site.store()
         if not b.sites.have_changed:  # They have passed through a merge, or a container.
             b.sites.every.store()
         if b.sites.have_changed:
             b.give_up()
 
 
-def prefer_stored(b: Builder, value: Value) -> None:
-    if b.has_arena and value in b.origins:
-        b.origins[value].store()
+def store_if_in_loop(b: Builder, value: Value) -> None:
+    """For a use that counts through a list, which a loop that began later would repeat."""
+    if (site := b.origins.get(value)) and b.has_arena and b.loop_depth > site.loop_depth:
+        site.store()
 
 
 def changeable(b: Builder, value: Value) -> ir.Operand:
@@ -206,10 +212,14 @@ def listed(b: Builder, loop: Loop, length: int | None = None) -> Value:
     if site.is_stored:
         return filled(b, site, loop)
     frozen, before, evaluation = b.freeze(), dict(b.state), ir.Block()
-    b.block(lambda _: loop(_check_storable), evaluation)
+    items: list[Value] = []
+    b.block(lambda _: loop(lambda item: items.append(_storable(item))), evaluation)
     b.state = {key: value for key, value in before.items() if key in b.state}
-    if any(map(is_mutable, ir.operands_in(evaluation.body))):
+    steps = [*ir.walk(evaluation.body)]
+    calls = (step for step in steps if isinstance(step, ir.Call))
+    if any(is_mutable(x) for call in calls for x in (*call.operands, call.result) if x):
         site.store()
+    may_store, uses = b.has_arena and all(map(merging.is_data, items)), count()
     if b.exits == exits and not ir.can_fail(evaluation.body):
         evaluation.body.clear()
 
@@ -218,6 +228,11 @@ def listed(b: Builder, loop: Loop, length: int | None = None) -> Value:
             with b.reading(outer), b.within(outer_places):
                 body(item)
 
+        if may_store and length is None:
+            store_if_in_loop(b, stream)
+        if may_store and next(uses) and len(steps) > _MOST_REPEATED[length is not None]:
+            site.store()
+            b.give_up()  # This code is now of no use, and might double with each further list.
         with b.reading(frozen) as outer, b.within(places) as outer_places:
             loop(resume)
 
@@ -226,7 +241,8 @@ def listed(b: Builder, loop: Loop, length: int | None = None) -> Value:
     return stream
 
 
-def _check_storable(item: Value) -> None:
+def _storable(item: Value) -> Value:
     for part in merging.parts_of(item):
         if isinstance(part, Function) or (isinstance(part, Stream) and not part.is_list):
-            raise unsupported("a list", part)
+            raise Refusal(f"a list cannot hold this {describe(part)}", "use a tuple")
+    return item

@@ -24,7 +24,7 @@ from dask_gpumr.compiler.iteration import (
 )
 from dask_gpumr.compiler.mappings import look_up
 from dask_gpumr.compiler.numeric_types import ArrayOf, Row, Structured
-from dask_gpumr.compiler.stored_lists import filled, fresh_list, listed, prefer_stored
+from dask_gpumr.compiler.stored_lists import filled, fresh_list, listed, store_if_in_loop
 from dask_gpumr.compiler.types import BOOL, BYTES, INT, NONE, RANGE, STR, ListView
 from dask_gpumr.compiler.values import (
     ONE,
@@ -46,6 +46,7 @@ from dask_gpumr.compiler.values import (
 END = constant(2**63 - 1)
 _BEFORE_ALL = constant(-(2**63))
 _LONGEST_UNROLLED = 64
+_FEW_ITEMS = 8
 
 
 @by_path
@@ -60,6 +61,7 @@ def length(b: Builder, value: Value) -> ir.Operand:
     if isinstance(text := literal(value), ir.Constant) and text.type in (STR, BYTES):
         count = constant(len(text.value))  # Known as the text is, for `" " * len(marks)`.
         return count if text is value else replace(b.arguments.add(INT, count.value), literal=count)
+    store_if_in_loop(b, value)
     if isinstance(value, ir.Operand) and item_type(value):
         b.scan(value)
         return b.call("py::length", INT, value)
@@ -86,8 +88,7 @@ def index(b: Builder, container: Value, key: Value) -> Value:
         return look_up(b, container, key, lambda: b.throw(KeyError))
     if is_dynamic(key):
         return split(b, key, partial(index, b, container))
-    if b.loop_depth and not isinstance(literal(key), ir.Constant) and is_list(container):
-        prefer_stored(b, container)
+    _store_if_far(b, container, key)
     if isinstance(container, ir.Operand) and isinstance(kind, Structured):
         return _field(b, container, literal(key))
     if isinstance(kind, ArrayOf) and isinstance(key, Items) and key.kind is tuple and key.items:
@@ -116,6 +117,16 @@ def index(b: Builder, container: Value, key: Value) -> Value:
     if is_list(container):
         return _search(b, container, as_index(b, key))
     raise no_container("indexing", container)
+
+
+def _store_if_far(b: Builder, container: Value, key: Value) -> None:
+    """Unless a list is stored, the way to a place in it is through all the items before."""
+    if isinstance(known := literal(key), ir.Constant):
+        is_far = known.type == INT and known.value < 0 and known_length(container) is None
+    else:
+        is_far = not (isinstance(container, Items) and len(container.items) <= _FEW_ITEMS)
+    if is_far:
+        store_if_in_loop(b, container)
 
 
 def _field(b: Builder, record: ir.Operand, key: Value) -> Value:
@@ -183,6 +194,7 @@ def bound(b: Builder, value: Value, default: ir.Constant) -> ir.Operand:
 def sliced(b: Builder, container: Value, lower: Value, upper: Value) -> Value:
     if isinstance(type_of(container), Custom):
         return stepped(b, container, lower, upper, ONE)
+    _store_if_far(b, container, lower)
     size = known_length(container)
     if size is not None:
         lower, upper = literal(lower), literal(upper)

@@ -81,6 +81,9 @@ class CapturedWorld:
             if getter := self._callable(member.python.method):
                 return getter()
             raise Refusal(f"the property {name} is supported only on a captured name")
+        if isinstance(member, Object) and type(member.python) is range:
+            bounds = (self._member(member.python, x, getattr) for x in ("start", "stop", "step"))
+            return library.lookup(self.b, range)(*map(usable, bounds))
         return member
 
     def _of_class(self, owner: Items, member: Any, name: str) -> Value:
@@ -214,7 +217,7 @@ class CapturedWorld:
         }
 
         def read_outer(name: str) -> Value:
-            return self._member(function, name, reflection.outer_variable)
+            return self._read(self._member(function, name, reflection.outer_variable), name)
 
         return function_of(self.b, source, source.node, defaults, read_outer)
 

@@ -17,6 +17,7 @@ import pytest
 
 from dask_gpumr.compiler import capture, compile_mapper
 from dask_gpumr.compiler.types import STR
+from dask_gpumr.errors import NotCompilable
 from tests.compiler.oracle import check, define, lambdas, run
 from tests.compiler.sanitized import sanitized
 
@@ -72,6 +73,49 @@ def test_lists_that_change():
         "def add(to):\n    to.append(len(to))\nv = []; add(v); add(v); return v",
     )
     check(functions, inputs())
+
+
+def test_containers_within_a_comprehension_are_made_once():
+    functions = bodies(
+        "v = [[] for _ in range(3)]; v[n].append(s); return v",
+        "v = [{} for _ in w]\nfor d in v:\n    d[n] = 2\nreturn v",
+        "v = [defaultdict(f) for f in (lambda: 0, lambda: 1)]; return v[0][n], v[1][n]",
+    )
+    check(functions, inputs(count=5))
+
+
+def test_a_list_is_not_counted_through_again_and_again():
+    functions = bodies(
+        "return sum(len(w) + len(w[-1]) for x in w)",
+        "return sum(len(y) for at in range(len(w)) for y in w[at : at + 2])",
+        "v = [len(x) for x in w]; return sum(x < len(v) for x in v)",
+        "v = [len(x) for x in w]\n" + "v = [x - y for x, y in zip(v, v[1:])]\n" * 6 + "return v[0]",
+        "v = [len(x) for x in w[:2]]\n" + "v = v + v[1:]\n" * 8 + "return sum(v)",
+    )
+    check(functions, [("some few words " * 1500, 0)])
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("t = 0\nfor _, x in zip(w, (t for _ in w)):\n    t += x + 1", "which the loop assigns"),
+        ("d = Counter(w)\nfor x, _ in zip(w, d.values()):\n    d[x] = 0", "that the loop changes"),
+        ("f = lambda k: defaultdict(lambda: k)\n[f(k) for k in (1, n)][1][0]", "one defaultdict"),
+        ("operator.methodcaller(0)(s)", "a name is a str"),
+        ("itertools.combinations(w, 1.5)", "an int is needed"),
+        ("set().add(s, n)", "too many positional arguments"),
+    ],
+)
+def test_what_would_differ_is_refused(text, reason):
+    (function,) = bodies(text)
+    with pytest.raises(NotCompilable, match=reason):
+        compile_mapper(capture(lambda s: function(s, len(s))), STR)
+
+
+def test_a_count_or_a_place_is_an_int():
+    calls = "w.insert(k, s)", "w.sort(reverse=k)", "w = [*itertools.islice(w, k)]"
+    texts = (f"k = n or 99.5\ntry:\n    {x}\nexcept TypeError:\n    pass\nreturn w" for x in calls)
+    check(bodies(*texts), inputs(count=9), gives_up=lambda s, n: not n)
 
 
 def test_sequences():
@@ -199,6 +243,7 @@ def test_captured_containers():
         "config": {"least": 2, "prefix": "a", "weigh": len},
         "counts": collections.Counter(WORDS * 2),
         "empty": set(),
+        "odds": range(1, 9, 2),
     }
     functions = expressions(
         "[names.get(x) for x in s.split()], names[s], len(names)",
@@ -212,6 +257,7 @@ def test_captured_containers():
         "config['weigh'](s) > config['least'] and s.startswith(config['prefix'])",
         "counts[s], list(map(counts.get, s.split())), s in empty, bool(empty), [*empty]",
         "sorted(set(s.split()) & odd, key=len), sorted(set(s.split()) - odd)",
+        "n in odds, [*odds], len(odds)",
         **captured,
     )
     check(functions, inputs(), gives_up=lambda s, n: "w" in s)

@@ -76,7 +76,7 @@ def test_problems_known_without_types(body, message):
         ("g = (c for c in s)\nreturn any(g), any(g)", "used already"),
         ("g = (c for c in s)\nfor w in s:\n    yield w, any(g)", "used already"),
         ("n = 0\nm = [(n := 1) for c in s]\nreturn s, n", "inside a comprehension"),
-        ("for f in [lambda: c for c in s]:\n    yield f(), 1", "not supported for function"),
+        ("for f in [lambda: c for c in s]:\n    yield f(), 1", "a list cannot hold this function"),
         ("return mapper(s[1:]) if s else None", "recursion"),
         ("return s, len(s) + big", "beyond 64 bits"),
         ("return s, len(s) & 2**64 - 1", "beyond 64 bits"),

@@ -15,6 +15,11 @@ def literal(value: Any) -> Any:
     """A literal or captured number or string as a constant, on which recursion can end."""
 
 
+def only_int(value: Any) -> int:
+    """``operator.index(value)``. No ``except`` catches the refusal of another type."""
+    raise NotImplementedError
+
+
 def empty(python: type, factory: Callable[[], Any] | None = None) -> Any:
     """A new table of a class of dict."""
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from dask_gpumr.compiler.library import stands_for
-from dask_gpumr.compiler.prelude.intrinsics import give_up, is_dynamic, literal
+from dask_gpumr.compiler.prelude.intrinsics import give_up, is_dynamic, literal, only_int
 
 Test = Callable[[Any], Any]
 Tuples = Iterator[tuple[Any, ...]]
@@ -79,7 +79,9 @@ def _take_while(test: Test, iterable: Iterable[Any], /) -> Iterator[Any]:
 @stands_for(itertools.islice)
 def _islice(iterable: Iterable[Any], /, *bounds: Any) -> Iterator[Any]:
     start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
-    if start < 0 or step < 1 or (stop is not None and stop < start):
+    start, stop = 0 if start is None else only_int(start), None if stop is None else only_int(stop)
+    step = 1 if step is None else only_int(step)
+    if len(bounds) > 3 or start < 0 or step < 1 or (stop is not None and stop < start):
         give_up()
     return _sliced(iter(iterable), start, stop, step)
 
@@ -103,14 +105,20 @@ def _pairwise(iterable: Iterable[Any], /) -> Tuples:
         before = (item,)
 
 
+def _size(r: int) -> Any:
+    if (size := literal(only_int(r))) < 0:
+        raise ValueError
+    return size
+
+
 @stands_for(itertools.combinations)
 def _combinations(iterable: Iterable[Any], r: int) -> Tuples:
-    return _rising(tuple(item for item in iterable), literal(r), 0, 1)
+    return _rising(tuple(item for item in iterable), _size(r), 0, 1)
 
 
 @stands_for(itertools.combinations_with_replacement)
 def _combinations_with_replacement(iterable: Iterable[Any], r: int) -> Tuples:
-    return _rising(tuple(item for item in iterable), literal(r), 0, 0)
+    return _rising(tuple(item for item in iterable), _size(r), 0, 0)
 
 
 def _rising(pool: Sequence[Any], count: int, start: int, gap: int) -> Tuples:
@@ -124,7 +132,7 @@ def _rising(pool: Sequence[Any], count: int, start: int, gap: int) -> Tuples:
 
 @stands_for(itertools.permutations)
 def _permutations(iterable: Iterable[Any], r: int) -> Tuples:
-    return _distinct(tuple(item for item in iterable), literal(r), ())
+    return _distinct(tuple(item for item in iterable), _size(r), ())
 
 
 def _distinct(pool: Sequence[Any], count: int, taken: tuple[int, ...]) -> Tuples:

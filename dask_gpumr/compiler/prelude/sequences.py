@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from dask_gpumr.compiler.library import stands_for
-from dask_gpumr.compiler.prelude.intrinsics import give_up, is_stored, sort_by
+from dask_gpumr.compiler.prelude.intrinsics import give_up, is_stored, only_int, sort_by
 
 Key = Callable[[Any], Any] | None
 
@@ -76,6 +76,7 @@ def _extended(items: list[Any], more: Iterable[Any], /) -> list[Any]:
 
 @stands_for(list.insert)
 def _insert(items: list[Any], index: int, item: Any, /) -> None:
+    index = only_int(index)
     first = max(0, index + len(items)) if index < 0 else min(index, len(items))
     items.append(item)
     for at in range(len(items) - 1, first, -1):
@@ -137,7 +138,7 @@ def _smallest(n: int, iterable: Iterable[Any], key: Key = None) -> list[Any]:
 def _first(count: int, iterable: Iterable[Any], key: Key, reverse: bool) -> list[Any]:
     """Which items heapq looks at, and when, differs with their number."""
     try:
-        return sorted(iterable, key=key, reverse=reverse)[: max(count, 0)]
+        return sorted(iterable, key=key, reverse=reverse)[: max(only_int(count), 0)]
     except Exception:
         give_up()
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from dask_gpumr.compiler.library import stands_for
-from dask_gpumr.compiler.prelude.intrinsics import empty, is_dict
+from dask_gpumr.compiler.prelude.intrinsics import empty, is_dict, only_int
 from dask_gpumr.compiler.prelude.sequences import is_same
 
 Dict = dict[Any, Any]
@@ -91,7 +91,7 @@ def _total(counts: Counter[Any], /) -> int:
 @stands_for(Counter.most_common)
 def _most_common(counts: Counter[Any], /, n: int | None = None) -> list[tuple[Any, int]]:
     ranked = sorted(counts.items(), key=lambda pair: pair[1], reverse=True)
-    return ranked if n is None else ranked[: max(n, 0)]
+    return ranked if n is None else ranked[: max(only_int(n), 0)]
 
 
 @stands_for(Counter.elements)
