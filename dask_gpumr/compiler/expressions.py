@@ -22,7 +22,7 @@ from dask_gpumr.compiler.iteration import (
     iterator,
     known_length,
 )
-from dask_gpumr.compiler.mappings import each_item, fresh_table, new_table
+from dask_gpumr.compiler.mappings import each_item, fresh_table, new_table, view_of_either
 from dask_gpumr.compiler.scopes import LEAKED, Scope
 from dask_gpumr.compiler.stored_lists import fresh_list, listed, store_all_of
 from dask_gpumr.compiler.values import (
@@ -236,6 +236,8 @@ class Expressions(ABC):
         if not isinstance(node.func, ast.Attribute):
             return self._invoke(self.value(node.func), node, then)
         name, owner = node.func.attr, self.value(node.func.value)
+        if not (node.args or node.keywords) and (view := view_of_either(self.b, owner, name)):
+            return then(view)
 
         def on(case: Value) -> Value:
             return self._invoke(usable(self.b.world.attribute(case, name)), node, then)

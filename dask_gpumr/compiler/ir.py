@@ -139,6 +139,12 @@ def operands_in(statements: list[Statement]) -> Iterator[Operand]:
     return (x for call in walk(statements) if isinstance(call, Call) for x in call.operands)
 
 
+def escapes(statements: list[Statement]) -> bool:
+    """Whether they may leave a block that is around them."""
+    inside = set(walk(statements))
+    return any(isinstance(each, Leave) and each.block not in inside for each in inside)
+
+
 def can_fail(statements: list[Statement]) -> bool:
     """Whether the Python that these stand for can raise."""
     return any(

@@ -168,7 +168,7 @@ def _each_of_stream(b: Builder, stream: Stream, body: Consumer) -> None:
     with b.handling(()):
         stream.each(body)
     # This loop is sure to meet whatever building the list raises, and then to give up.
-    if is_new and b.exits == exits and not any(handler.block for handler in b.handlers):
+    if is_new and b.exits == exits and not ir.escapes([stream.evaluation]):
         stream.evaluation.body.clear()
 
 

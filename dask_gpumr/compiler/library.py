@@ -101,12 +101,13 @@ def lookup(b: Builder, function: Any, *bound: Value) -> Function:
         positional = (*bound, *call.positional)
         if positional and isinstance(positional[0], Object) and _is_of_text(function):
             raise unsupported(f"{name_of(function)}()", positional[0])  # A member of a StrEnum.
-        if known.is_inlined:
-            return b.world.function(known.entry).invoke(replace(call, positional=positional))
+        given = positional if known.is_inlined else (b, *positional)
         try:
-            _signature(known.entry).bind(b, *positional, **call.keywords)
+            _signature(known.entry).bind(*given, **call.keywords)
         except TypeError as error:
             raise Refusal(f"this call of {name_of(function)}() is not supported: {error}") from None
+        if known.is_inlined:
+            return b.world.function(known.entry).invoke(replace(call, positional=positional))
         entry = known.entry if known.takes_whole else by_case(known.entry)
         return call.then(entry(b, *positional, **call.keywords))
 

@@ -130,7 +130,7 @@ def zipped(b: Builder, first: Value, /, *others: Value, strict: Value = FALSE) -
         followers = [_follower(b, *numbered) for numbered in enumerate(others)]
         start = len(b.statements)
         each(b, first, lambda x: body(Items(tuple, (x, *(pull(stop) for pull in followers)))))
-        if _changed_by(b.statements[start:]) & {*map(_table_of, others)}:
+        if any(_changed_by(b.statements[start:]) & _tables_of(other) for other in others):
             raise _not_first("a dict or a set that the loop changes")
         for pull in followers:
             b.fork(is_strict, partial(_require_end, b, pull))
@@ -192,9 +192,11 @@ def _not_first(iterable: str) -> Refusal:
     return Refusal(f"zip() takes {iterable} only as its first argument", "make it a list")
 
 
-def _table_of(iterable: Value) -> Site | None:
-    kind = type_of(getattr(iterable, "viewed", None) or iterable)
-    return kind.site.root if isinstance(kind, StoredTable) else None
+def _tables_of(iterable: Value) -> set[Site]:
+    kinds = (
+        type_of(case.value) for case in cases_of(getattr(iterable, "viewed", None) or iterable)
+    )
+    return {kind.site.root for kind in kinds if isinstance(kind, StoredTable)}
 
 
 def _changed_by(statements: list[ir.Statement]) -> set[Site]:

@@ -9,7 +9,7 @@ from functools import partial
 
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.cases import by_case, marked
+from dask_gpumr.compiler.cases import by_case, each_case, marked
 from dask_gpumr.compiler.comparison import as_key, hashed, matches
 from dask_gpumr.compiler.custom import CustomMapping, Missing
 from dask_gpumr.compiler.iteration import each
@@ -21,6 +21,7 @@ from dask_gpumr.compiler.values import (
     Either,
     Function,
     Items,
+    Stream,
     Value,
     constant,
     literal,
@@ -167,6 +168,25 @@ def each_item(b: Builder, mapping: Value, body: ItemConsumer) -> None:
             body(item, NOTHING)
     else:
         raise unsupported("items()", mapping)
+
+
+def view_of_either(b: Builder, owner: Value, name: str) -> Stream | None:
+    """One view, for a dict of several forms. No variable could hold one for each."""
+    if not (isinstance(owner, Either) and name in ("keys", "values", "items")):
+        return None
+    if any(isinstance(case.value, Items) and case.value.maker for case in owner.cases):
+        return None
+
+    def with_view(use: Callable[[Value], None]) -> None:
+        def on(case: Value) -> None:
+            if not isinstance(method := b.world.attribute(case, name), Function):
+                raise unsupported("a call", method)
+            use(method())
+
+        each_case(b, owner, on)
+
+    with_view(lambda view: None)  # For what the call itself raises.
+    return Stream(lambda body: with_view(lambda view: each(b, view, body)), viewed=owner)
 
 
 def look_up(b: Builder, mapping: Value, key: Value, missing: Missing) -> Value:

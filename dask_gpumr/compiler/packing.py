@@ -22,6 +22,7 @@ from dask_gpumr.compiler.frozen import is_record, record
 from dask_gpumr.compiler.iteration import known_length
 from dask_gpumr.compiler.merging import checked
 from dask_gpumr.compiler.numeric_types import Stored
+from dask_gpumr.compiler.stored_lists import is_mutable
 from dask_gpumr.compiler.types import BOOL, DURATION, FLOAT, INT, STR, TupleOf, Type, UnionOf
 from dask_gpumr.compiler.values import (
     PLAIN_TYPES,
@@ -140,6 +141,8 @@ def _packed_case(b: Builder, column: Type, keep: bool, value: Value) -> ir.Opera
 
 def _is_like(value: Value, column: TupleOf) -> bool:
     if class_of(value) is not column.python:
+        return False
+    if column.python is list and is_mutable(value):  # The pair would show later changes to it.
         return False
     if column.python is dict:
         return isinstance(value, Items) and value.names == column.names

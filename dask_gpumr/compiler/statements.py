@@ -199,7 +199,10 @@ class Frame(Expressions):
                 is_plain = message is None or isinstance(message, ast.Constant)
                 b.require(self.condition(test), AssertionError if is_plain else None)
             case ast.Raise(exception, cause):
-                self._raise(None if cause else exception)
+                is_plain = cause is None or (
+                    isinstance(cause, ast.Constant) and cause.value is None
+                )
+                self._raise(exception if is_plain else None)
             case ast.FunctionDef(name):
                 self.scope.write(name, self.define(node))
             case ast.Import(aliases):

@@ -65,7 +65,7 @@ def is_word_wise(statements: list[ir.Statement], record: ir.Operand, budget: ir.
                 changed = (changed | {*filter(is_mutable, own)}) - {budget}
                 return (
                     all(own[variable] == mentions[variable] for variable in changed)
-                    and all(s.block in inside for s in inside if isinstance(s, ir.Leave))
+                    and not ir.escapes(body)
                     and not any(map(reads_text, inside))
                 )
         return False

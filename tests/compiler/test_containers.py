@@ -103,6 +103,7 @@ def test_a_list_is_not_counted_through_again_and_again():
         ("f = lambda k: defaultdict(lambda: k)\n[f(k) for k in (1, n)][1][0]", "one defaultdict"),
         ("operator.methodcaller(0)(s)", "a name is a str"),
         ("itertools.combinations(w, 1.5)", "an int is needed"),
+        ("Counter(a=n)", "this call of Counter"),
         ("set().add(s, n)", "too many positional arguments"),
     ],
 )
@@ -110,6 +111,15 @@ def test_what_would_differ_is_refused(text, reason):
     (function,) = bodies(text)
     with pytest.raises(NotCompilable, match=reason):
         compile_mapper(capture(lambda s: function(s, len(s))), STR)
+
+
+def test_a_pair_shows_later_changes_to_its_list():
+    def mapper(n):
+        counts = [n, 0]
+        yield n, counts if n else None
+        counts[1] += 1
+
+    assert run([0, 1], mapper)[0] == [(0, None), (1, [1, 1])]
 
 
 def test_a_count_or_a_place_is_an_int():
@@ -162,6 +172,7 @@ def test_dicts_and_sets():
         "d = dict(zip(w, w[1:]), z=s); e = d.copy(); e.update(a=n); return d, e, {**e, s: 1}",
         "d = {(x, len(x)): at for at, x in enumerate(w)}; return d.get(('a', 1.0)), [*d.values()]",
         "d = {tuple(sorted(x)): x for x in w}; return d.get(('a',)), max(d, key=d.get)",
+        "d = Counter(w) if n > 0 else {'a': 2} if n else None; return sum(d.values()), [*d.keys()]",
         "d = dict.fromkeys(w)\nfor x in d:\n    d['a'] = 1\nreturn d",
         "a = set()\nfor x in w:\n    a.add(x); a.discard('a')\na.remove('b'); return a",
         "a, b = set(w), {'a', 'b', s}; return sorted(a | b), sorted(a & b), sorted(a ^ b), len(b)",

@@ -94,3 +94,16 @@ def test_pairs_before_a_caught_exception_stay():
             return
 
     assert run(["2 0 8", "4"], mapper, "sum") == ([("sum", 0.75)], 0)
+
+
+def test_a_list_that_is_returned_from_a_try_reaches_its_handler():
+    def mapper(line):
+        try:
+            return [(int(word), 1) for word in line.split()]
+        except ValueError:
+            try:
+                raise KeyError from None
+            except KeyError:
+                return [(0, 0)]
+
+    assert run(["1 x", "2"], mapper) == ([(0, 0), (2, 1)], 0)
