@@ -39,6 +39,7 @@ from dask_gpumr.compiler.values import (
     NOTHING,
     ONE,
     Function,
+    Invocation,
     Items,
     Stream,
     Value,
@@ -197,14 +198,13 @@ def _frozenset(b: Builder, iterable: Value = _EMPTY, /) -> Value:
 
 
 @implements(dict, whole=True)
-def _dict(b: Builder, source: Value | None = None, /, **named: Value) -> Value:
-    if source is None:
+def _dict(b: Builder, /, *sources: Value, **named: Value) -> Value:
+    if not sources:
         return fresh_table(b, Items(dict, (*named.values(),), (*named,)))
     made = new_table(b, dict)
     update = b.world.attribute(made, "update")
     assert isinstance(update, Function)
-    for more in source, Items(dict, (*named.values(),), (*named,)):
-        update(more)
+    update.invoke(Invocation(sources, named))
     return made
 
 

@@ -169,7 +169,7 @@ def test_dicts_and_sets():
         "d = {1: 'i', 2.0: 'f'}; d[True] = d[2] = s; d[n / 2] = n; d[None] = 0; return d",
         "d = {'a': n, 'b': s}; e = d; e['c'] = d['a'] + 1; return d, d == e, d != {}",
         "d = {'a': n, 'b': s}; return d.get(s), d[w[0]], [*d.items()], s in d, {**d, 'a': 0}",
-        "d = dict(zip(w, w[1:]), z=s); e = d.copy(); e.update(a=n); return d, e, {**e, s: 1}",
+        "d = dict(zip(w, w[1:]), source=s); e = d.copy(); e.update(a=n); return d, e, {**e, s: 1}",
         "d = {(x, len(x)): at for at, x in enumerate(w)}; return d.get(('a', 1.0)), [*d.values()]",
         "d = {tuple(sorted(x)): x for x in w}; return d.get(('a',)), max(d, key=d.get)",
         "d = Counter(w) if n > 0 else {'a': 2} if n else None; return sum(d.values()), [*d.keys()]",

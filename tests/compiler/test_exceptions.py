@@ -20,6 +20,8 @@ def test_each_operation_raises_its_own_class():
         *("max(w)", "next(iter(w))", "{'a': 1}[s]", "dict.fromkeys(w)['b']", "ages[s]"),
         *("(n or None) + 1", "(s or None).strip()", "len(n or s)", "int(s[:1] == 'a' or None)"),
         *("(n or s) < 2", "(s or None)[0]", "[x for x in n or s]", "{(n or w): 1}"),
+        *("(itertools.pairwise(n or s), 1)[1]", "heapq.nlargest(n, map(len, w))"),
+        "{'a'}.intersection(x if x < 'b' else 1 // n for x in w)",
         "{**(Counter(w) if n else set(w))}",
     ]
     handlers = "".join(f"except {name}:\n    return {name!r}\n" for name in CLASSES.split())

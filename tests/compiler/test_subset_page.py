@@ -41,7 +41,7 @@ def test_each_name_that_compiles_is_listed():
     missing = [known.function for key, known in library._ENTRIES.items() if key not in keys]
     ours = [f for f in missing if str(getattr(f, "__module__", "")).startswith("dask_gpumr")]
     public = [f for f in missing if f not in ours and library.name_of(f)[:1] != "_"]
-    assert not [f for f in public if library.name_of(f) != "observe"]
+    assert not [f for f in public if not str(getattr(f, "__module__", "")).startswith("tests")]
 
 
 def mapper_with(code):

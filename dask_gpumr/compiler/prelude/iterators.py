@@ -70,7 +70,11 @@ def _starmap(function: Callable[..., Any], iterable: Iterable[Any], /) -> Iterat
 
 @stands_for(itertools.takewhile)
 def _take_while(test: Test, iterable: Iterable[Any], /) -> Iterator[Any]:
-    for item in iterable:
+    return _until_false(test, iter(iterable))
+
+
+def _until_false(test: Test, items: Iterator[Any]) -> Iterator[Any]:
+    for item in items:
         if not test(item):
             return
         yield item
@@ -98,8 +102,12 @@ def _sliced(items: Iterable[Any], start: int, stop: int | None, step: int) -> It
 
 @stands_for(itertools.pairwise)
 def _pairwise(iterable: Iterable[Any], /) -> Tuples:
+    return _neighbours(iter(iterable))
+
+
+def _neighbours(items: Iterator[Any]) -> Tuples:
     before = None
-    for item in iterable:
+    for item in items:
         if before is not None:
             yield before[0], item
         before = (item,)

@@ -138,7 +138,8 @@ def _smallest(n: int, iterable: Iterable[Any], key: Key = None) -> list[Any]:
 def _first(count: int, iterable: Iterable[Any], key: Key, reverse: bool) -> list[Any]:
     """Which items heapq looks at, and when, differs with their number."""
     try:
-        return sorted(iterable, key=key, reverse=reverse)[: max(only_int(count), 0)]
+        items = iter(iterable)
+        return sorted(items, key=key, reverse=reverse)[:count] if only_int(count) > 0 else []
     except Exception:
         give_up()
 

@@ -22,7 +22,10 @@ def _of_sets(name: str) -> tuple[Any, Any]:
 
 
 @stands_for(dict.update)
-def _update(table: Dict, source: Any = (), /, **named: Any) -> None:
+def _update(table: Dict, /, *sources: Any, **named: Any) -> None:
+    if len(sources) > 1:
+        raise TypeError
+    source: Any = sources[0] if sources else ()
     for key, value in source.items() if is_dict(source) else source:
         table[key] = value
     for key, value in named.items():
@@ -133,7 +136,13 @@ def _union(items: Set, /, *others: Iterable[Any]) -> Any:
 
 @stands_for(*_of_sets("intersection"))
 def _intersection(items: Set, other: Iterable[Any], /) -> Any:
-    return _like(items, (item for item in other if item in items))
+    found = set()
+    for item in other:
+        if item in items:
+            found.add(item)
+            if len(found) == len(items):  # CPython reads no further.
+                break
+    return frozenset(found) if isinstance(items, frozenset) else found
 
 
 @stands_for(*_of_sets("difference"))
