@@ -328,7 +328,9 @@ def hashed(b: Builder, key: Value) -> ir.Operand:
         code = Slot(b, ZERO)
         each(b, key, lambda x: code.set(b.call("py::hash_with", INT, code.operand, hashed(b, x))))
         return code.operand
-    if number_of(key):
+    if number := number_of(key):
+        if number.inexact:  # CPython's last places might find another entry.
+            b.insist("py::is_settled", *[numeric(key)[0]] * 2)
         return b.call("py::hash_of", INT, convert(b, key, FLOAT))
     if isinstance(key, ir.Operand) and kind in (STR, BYTES):
         b.scan(key)

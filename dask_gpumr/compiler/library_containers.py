@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import partial
 
 from dask_gpumr.compiler import ir, merging
-from dask_gpumr.compiler.arithmetic import as_index
+from dask_gpumr.compiler.arithmetic import as_index, convert, number_of
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.cases import each_case, is_dynamic
+from dask_gpumr.compiler.cases import by_path, each_case, is_dynamic
 from dask_gpumr.compiler.comparison import EQUAL, LESS, holds, is_instance, truth
 from dask_gpumr.compiler.custom import Consumer, class_of
 from dask_gpumr.compiler.diagnostics import Refusal
@@ -33,7 +33,7 @@ from dask_gpumr.compiler.stored_lists import (
     place,
 )
 from dask_gpumr.compiler.subscripts import length, spread
-from dask_gpumr.compiler.types import BOOL, BYTES, INT, NONE, STR, Scalar
+from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, STR, Scalar
 from dask_gpumr.compiler.values import (
     FALSE,
     NOTHING,
@@ -152,6 +152,17 @@ def _pop(b: Builder, items: Value, key: Value = constant(-1), /) -> Value:  # no
     return item
 
 
+@by_path
+def _require_ordered(b: Builder, key: Value) -> None:
+    if isinstance(key, Items) and key.is_sequence:
+        for item in key.items:
+            _require_ordered(b, item)
+        return
+    if (number := number_of(key)) and number.inexact:
+        key = convert(b, key, FLOAT)  # Or it would be too close to itself to tell.
+    b.require(holds(b, EQUAL, key, key))
+
+
 @implements(intrinsics.sort_by, whole=True)
 def _sort_by(b: Builder, items: Value, keys: Value, reverse: Value) -> Value:
     """Any sort that is stable gives Python's result, if the order is total. So NaN gives up."""
@@ -169,7 +180,7 @@ def _sort_by(b: Builder, items: Value, keys: Value, reverse: Value) -> Value:
 
     with b.handling(()):
         if not leaves <= {None, NONE, BOOL, INT, STR, BYTES}:
-            each(b, keys, lambda key: b.require(holds(b, EQUAL, key, key)))
+            each(b, keys, partial(_require_ordered, b))
         sorter = b.attempt("py::start_sort", _SORTER, b.arena, keys)
         b.block(lambda done: b.loop(partial(compare, done)))
     b.insist(kind.named("py::finish_sort"), b.arena, sorter, stored)

@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import heapq
 import itertools
+import math
 import operator
 import os
 import random
@@ -120,6 +121,12 @@ def test_a_pair_shows_later_changes_to_its_list():
         counts[1] += 1
 
     assert run([0, 1], mapper)[0] == [(0, None), (1, [1, 1])]
+
+
+def test_keys_whose_last_places_may_differ():
+    ranked = expressions("sorted(range(1, 6), key=lambda k: (-math.log(k + n), s))")
+    check(ranked, [("a", 1), ("b", 7)])
+    assert run([1000], lambda n: (n, math.log(n, 10) in {3.0: 1, n: 2})) == ([(1000, False)], 1)
 
 
 def test_a_count_or_a_place_is_an_int():
