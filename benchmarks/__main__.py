@@ -3,14 +3,25 @@
     python -m benchmarks --seed 1
 
 It needs a GPU, nvcc, duckdb and matplotlib, and 14 GB in the temporary folder, and takes
-about fifteen minutes.
+about twenty-five minutes.
 """
 
 from __future__ import annotations
 
 import argparse
 
-from benchmarks import access, events, latency, pairs, python_paths, scale, scheduler, sort, text
+from benchmarks import (
+    access,
+    corpus,
+    events,
+    latency,
+    pairs,
+    python_paths,
+    scale,
+    scheduler,
+    sort,
+    text,
+)
 
 VARIANTS = " ".join(name for name in text.WORKLOADS if "-" in name)
 RUNS = [
@@ -21,6 +32,7 @@ RUNS = [
     (text, "words stations --size 100kB 1MB 10MB 100MB --engine cuda cpu"),
     (events, "events events-shuffled --size 4GB --engine cuda cpu --repeats 3"),
     (access, f"{' '.join(access.WORKLOADS)} --size 4GB --engine cuda cpu --repeats 3"),
+    (corpus, "--size 400MB --peer-repeats 1"),
     (pairs, "--plot docs/keys.png"),
     (sort, ""),
     (latency, ""),

@@ -1,4 +1,4 @@
-// What kind of characters text has, by the table of compiler/tables.py's character_classes().
+// What kind of characters text has, by the table of compiler/library/lookup_tables.py's character_classes().
 #pragma once
 #include "semantics/text.cuh"
 
@@ -40,7 +40,7 @@ template <class Text> bool is_titled(const Text& text, const u32* table, i64 cap
   return has_word;
 }
 
-// These two take tables of compiler/character_tables.py.
+// These two take tables of compiler/library/character_tables.py.
 inline bool has_only(const Str& text, const u32* table) {
   return !text.size || has_classes(text, table, 1, 1, 0);
 }

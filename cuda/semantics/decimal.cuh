@@ -1,4 +1,4 @@
-// The decimal digits of a float. `fives` is tables.powers_of_five().
+// The decimal digits of a float. `fives` is lookup_tables.powers_of_five().
 #pragma once
 #include "semantics/number.cuh"
 

@@ -54,7 +54,7 @@ inline bool parse_int(Span text, i64 base, i64& result) {
 }
 
 // digits * 10**exponent by Eisel and Lemire's method ("Number Parsing at a Gigabyte per Second"),
-// or 0 outside the normal floats. `fives` is tables.powers_of_five(). digits != 0.
+// or 0 outside the normal floats. `fives` is lookup_tables.powers_of_five(). digits != 0.
 inline f64 scale_decimal(u64 digits, i32 exponent, const u64* fives) {
   if (exponent < -342 || exponent > 308) return 0;
   i32 zeros = leading_zeros(digits);

@@ -1,4 +1,4 @@
-// What the matchers of compiler/regex_code.py are made of. Positions are offsets in bytes.
+// What the matchers of compiler/library/regex_code.py are made of. Positions are offsets in bytes.
 #pragma once
 #include "semantics/arena.cuh"
 #include "semantics/text.cuh"

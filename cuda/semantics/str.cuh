@@ -27,7 +27,7 @@ inline u32 code_point(u32 word) {
   return (lead & 0x07) << 18 | a << 12 | b << 6 | c;
 }
 
-// A character's entry in a table of compiler/tables.py: pages of 256, found through an index.
+// A character's entry in a table of compiler/library/lookup_tables.py: pages of 256, found through an index.
 inline u32 look_up(const u32* table, u32 character) {
   return table[table[character >> 8] + (character & 0xff)];
 }

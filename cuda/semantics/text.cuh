@@ -223,7 +223,7 @@ template <class Text> Text strip_right(Text text, const Text& unwanted) {
   return text;
 }
 
-// Case. The flags in an entry of tables.case_table():
+// Case. The flags in an entry of lookup_tables.case_table():
 constexpr u32 changes_width = 0x80, needs_context = 0x8000, is_cased = 0x800000;
 
 // Whether each character maps, by itself, to one of its own width. A capital sigma does unless it

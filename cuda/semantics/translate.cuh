@@ -1,4 +1,4 @@
-// Replacing characters one by one, by the tables of compiler/character_tables.py.
+// Replacing characters one by one, by the tables of compiler/library/character_tables.py.
 #pragma once
 #include "semantics/building.cuh"
 

@@ -3,20 +3,21 @@
 ``capture`` freezes a function on the client. ``compile_mapper`` and ``compile_reducer`` run where
 the types are known, in these layers:
 
-=========================================  ======================================================
-``expressions``, ``statements``, ``world``  walk the syntax tree, inlining every call
-``library_*``                               one entry for each supported function or method
-``arithmetic``, ``comparison``,             the meaning of each operation, for the types at hand
+==========================================  =====================================================
+``expressions``, ``statements``, ``world``   walk the syntax tree, inlining every call
+``library/``, ``prelude/``                   an entry in ``registry`` for each function or method
+``stored_lists``, ``mappings``, ``frozen``   containers
+``arithmetic``, ``comparison``,              the meaning of each operation, for the types at hand
 ``iteration``, ``subscripts``
-``builder``, ``merging``, ``cases``         control flow, and the types of variables across it
-``ir``, ``outlining``, ``render``           the typed IR, and its C++, which calls cuda/semantics
-=========================================  ======================================================
+``builder``, ``merging``, ``cases``          control flow, and the types of variables across it
+``ir``, ``pruning``, ``render``              the typed IR, and its C++, which calls cuda/semantics
+==========================================  =====================================================
 """
 
 import importlib
 import pkgutil
 
-from dask_gpumr.compiler.captured import Captured, capture
+from dask_gpumr.compiler.freezing.captured import Captured, capture
 from dask_gpumr.compiler.numeric_types import numpy_type
 from dask_gpumr.compiler.pairs import pairs_of
 from dask_gpumr.compiler.program import Compiled, compile_mapper, compile_reducer
@@ -31,7 +32,7 @@ __all__ = [
     "pairs_of",
 ]
 
-# Importing these fills the table in library.py.
+# Importing these fills the registry.
 for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
-    if _module.name.startswith((f"{__name__}.library_", f"{__name__}.prelude.")):
+    if _module.name.startswith((f"{__name__}.library.", f"{__name__}.prelude.")):
         importlib.import_module(_module.name)

@@ -37,7 +37,7 @@ class Arguments:
         return None
 
     def table(self, build: Callable[[], Array]) -> ir.Argument:
-        """A pointer to one of ``tables.py``'s arrays of unsigned integers."""
+        """A pointer to an array of unsigned integers that ``build`` makes."""
         if build not in self._tables:
             array = build()
             self._tables[build] = self.add(Scalar(object, f"const u{8 * array.itemsize}*"), array)

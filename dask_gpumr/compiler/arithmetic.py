@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from dask_gpumr.compiler import ir, library
+from dask_gpumr.compiler import ir, registry
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.cases import by_case, by_path, is_dynamic, split
 from dask_gpumr.compiler.custom import class_of
@@ -184,7 +184,7 @@ def _by_method(b: Builder, op: Operator, left: Value, right: Value) -> Value:
     """An entry returns NotImplemented by a `Refusal`, before it has lowered anything."""
     refusal = None
     for owner, other, prefix in (left, right, ""), (right, left, "r"):
-        if method := library.method(b, owner, op.method(prefix)):
+        if method := registry.method(b, owner, op.method(prefix)):
             try:
                 return method(other)
             except Refusal as error:
@@ -224,7 +224,7 @@ def unary(b: Builder, op: Callable[[Any], Any], value: Value) -> Value:
     """``op`` is ``operator.pos``, ``neg``, ``invert`` or ``abs``."""
     symbol, function = _UNARY[op]
     number = number_of(value)
-    if not number and (method := library.method(b, value, f"__{op.__name__}__")):
+    if not number and (method := registry.method(b, value, f"__{op.__name__}__")):
         return method()
     if (
         number is None

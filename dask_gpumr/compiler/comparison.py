@@ -10,7 +10,7 @@ from datetime import date, datetime, timedelta
 from functools import partial
 from typing import Any
 
-from dask_gpumr.compiler import ir, library
+from dask_gpumr.compiler import ir, registry
 from dask_gpumr.compiler.arithmetic import as_index, as_item, convert, number_of, numeric, promote
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.cases import by_case, by_path, each_case, is_dynamic, split
@@ -162,7 +162,7 @@ def _relate_containers(b: Builder, relation: Relation, left: Value, right: Value
         return _relate_items(b, relation, left.items, right.items)
     name = "eq" if relation.is_equality else relation.python.__name__
     is_plain = class_of(left) is class_of(right) or _kin(left) is not dict
-    if not (is_plain and (method := library.method(b, left, f"__{name}__"))):
+    if not (is_plain and (method := registry.method(b, left, f"__{name}__"))):
         raise unsupported(f"`{relation.symbol}`", left, right)
     return b.negation(truth(b, method(right))) if relation is UNEQUAL else method(right)
 

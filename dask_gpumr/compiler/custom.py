@@ -1,6 +1,6 @@
 """Types that bring their own meaning for Python's operations: containers, matches, dates, JSON.
 
-Their methods, attributes and arithmetic are entries of ``library.py``, found through ``python``.
+Their methods, attributes and arithmetic are entries of ``registry.py``, found through ``python``.
 """
 
 from __future__ import annotations

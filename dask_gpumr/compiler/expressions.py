@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from dask_gpumr.compiler import calls, ir, library, subscripts, syntax
+from dask_gpumr.compiler import calls, ir, registry, subscripts, syntax
 from dask_gpumr.compiler.arithmetic import OPERATORS, binary, unary
 from dask_gpumr.compiler.cases import by_path, each_case
 from dask_gpumr.compiler.comparison import as_key, compare, is_instance, truth
@@ -162,7 +162,7 @@ class Expressions(ABC):
 
     def send(self, owner: Value, method: str, *arguments: Value) -> Value:
         def on(case: Value) -> Value:
-            if function := library.method(self.b, case, method):
+            if function := registry.method(self.b, case, method):
                 return function(*arguments)
             is_atom = class_of(case) in (type(None), bool, int, float, str)
             raises = TypeError if is_atom and method.endswith("item__") else None
@@ -171,9 +171,9 @@ class Expressions(ABC):
         return each_case(self.b, owner, on)
 
     def _builtin(self, function: object) -> Function:
-        if not library.is_implemented(function):
-            raise Refusal(f"{library.name_of(function)}() is not supported")
-        return library.lookup(self.b, function)
+        if not registry.is_implemented(function):
+            raise Refusal(f"{registry.name_of(function)}() is not supported")
+        return registry.lookup(self.b, function)
 
     def _joined(self, parts: list[Value]) -> Value:
         if all(isinstance(part, ir.Constant) for part in parts):

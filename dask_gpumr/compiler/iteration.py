@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from dask_gpumr.compiler import ir, library
+from dask_gpumr.compiler import ir, registry
 from dask_gpumr.compiler.builder import Builder, Handler
 from dask_gpumr.compiler.cases import by_path
 from dask_gpumr.compiler.custom import Consumer, Custom
@@ -127,7 +127,7 @@ def each(b: Builder, iterable: Value, body: Consumer) -> None:
         for item in items:
             body(item)
     elif isinstance(iterable, Items) and iterable.kind is set:
-        each(b, library.lookup(b, set)(Items(tuple, iterable.items)), body)
+        each(b, registry.lookup(b, set)(Items(tuple, iterable.items)), body)
     else:
         raise no_container("iteration", iterable)
 

@@ -12,7 +12,7 @@ from dask_gpumr.compiler.comparison import truth
 from dask_gpumr.compiler.custom import Consumer, class_of
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import each, iterator
-from dask_gpumr.compiler.library import implements
+from dask_gpumr.compiler.registry import implements
 from dask_gpumr.compiler.values import (
     NOTHING,
     Function,

@@ -9,10 +9,10 @@ from functools import partial
 from dask_gpumr.compiler import ir, subscripts
 from dask_gpumr.compiler.arguments import Array
 from dask_gpumr.compiler.builder import Builder, Diverted
-from dask_gpumr.compiler.captured import Captured
 from dask_gpumr.compiler.cases import each_case
 from dask_gpumr.compiler.custom import class_of
 from dask_gpumr.compiler.diagnostics import Refusal
+from dask_gpumr.compiler.freezing.captured import Captured
 from dask_gpumr.compiler.iteration import known_length
 from dask_gpumr.compiler.merging import parts_of
 from dask_gpumr.compiler.packing import guess, packed, unpacked

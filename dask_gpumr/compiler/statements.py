@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from inspect import Parameter, Signature
 
-from dask_gpumr.compiler import calls, exceptions, ir, library, subscripts, syntax
+from dask_gpumr.compiler import calls, exceptions, ir, registry, subscripts, syntax
 from dask_gpumr.compiler.arithmetic import OPERATORS, Operator, binary
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.cases import by_case
@@ -87,7 +87,7 @@ def _signature(node: syntax.Definition, defaults: Mapping[str, Value]) -> Signat
 def _in_place(b: Builder, op: Operator, left: Value, right: Value) -> Value:
     if not hasattr(class_of(left), op.method("i")):
         return binary(b, op, left, right)
-    if method := library.method(b, left, op.method("i")):
+    if method := registry.method(b, left, op.method("i")):
         return method(right)
     raise unsupported(f"`{op.symbol}=`", left)
 

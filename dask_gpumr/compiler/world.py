@@ -13,16 +13,17 @@ from typing import Any
 
 import numpy as np
 
-from dask_gpumr.compiler import calls, frozen, ir, library, reflection, subscripts
+from dask_gpumr.compiler import calls, frozen, ir, registry, subscripts
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.cases import each_case, is_mixed
 from dask_gpumr.compiler.custom import class_of
 from dask_gpumr.compiler.diagnostics import Refusal, Source
-from dask_gpumr.compiler.library_classes import partial
+from dask_gpumr.compiler.freezing import reflection
+from dask_gpumr.compiler.freezing.snapshot import call_method
+from dask_gpumr.compiler.freezing.source import find_source
+from dask_gpumr.compiler.library.classes import partial
 from dask_gpumr.compiler.merging import large_int
 from dask_gpumr.compiler.numeric_types import ArrayOf
-from dask_gpumr.compiler.snapshot import call_method
-from dask_gpumr.compiler.source import find_source
 from dask_gpumr.compiler.statements import function_of
 from dask_gpumr.compiler.values import (
     NOTHING,
@@ -63,8 +64,8 @@ class CapturedWorld:
         if isinstance(owner, Items) and owner.maker and name in owner.names:
             return owner.items[owner.names.index(name)]
         is_class = isinstance(getattr(owner, "python", None), type)
-        if (not is_class or name == "__name__") and (found := library.member(owner, name)):
-            method = library.lookup(b, found, owner)
+        if (not is_class or name == "__name__") and (found := registry.member(owner, name)):
+            method = registry.lookup(b, found, owner)
             return method() if inspect.isdatadescriptor(found) else method
         if isinstance(owner, Object | Function) and owner.python is not None:
             return self._read(self._member(owner.python, name, reflection.attribute_of), name)
@@ -83,7 +84,7 @@ class CapturedWorld:
             raise Refusal(f"the property {name} is supported only on a captured name")
         if isinstance(member, Object) and type(member.python) is range:
             bounds = (self._member(member.python, x, getattr) for x in ("start", "stop", "step"))
-            return library.lookup(self.b, range)(*map(usable, bounds))
+            return registry.lookup(self.b, range)(*map(usable, bounds))
         return member
 
     def _of_class(self, owner: Items, member: Any, name: str) -> Value:
@@ -167,7 +168,7 @@ class CapturedWorld:
         return next(unusable, replace(model, items=items))
 
     def _callable(self, item: Any) -> Function | None:
-        if library.is_implemented(item):
+        if registry.is_implemented(item):
             return self._library_function(item)
         if isinstance(item, FunctionType):
             is_known = item.__code__ in self._sources or _is_prelude(item)
@@ -186,16 +187,16 @@ class CapturedWorld:
             given, named = reflection.arguments_of(item)
             keywords = {name: self.load(named[name]) for name in named}
             call = Invocation([*map(self.load, given)], keywords)
-            made = library.lookup(self.b, type(item)).invoke(call)
+            made = registry.lookup(self.b, type(item)).invoke(call)
             return made if isinstance(made, Function) else None
         if (method := call_method(item)) and method.__code__ in self._sources:
             return replace(partial(self.b, self._function(method), Object(item)), python=item)
         return None
 
     def _library_function(self, item: Any) -> Function:
-        function = library.lookup(self.b, item)
+        function = registry.lookup(self.b, item)
         if not hasattr(item, "__objclass__"):
-            return Function(function.invoke, item, library.arity_of(item))
+            return Function(function.invoke, item, registry.arity_of(item))
 
         def invoke(call: Invocation) -> Value:  # As in str.lower(word).
             def on(owner: Value | None) -> Value:

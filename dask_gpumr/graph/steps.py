@@ -23,9 +23,9 @@ from dask.core import literal
 from dask.utils import funcname
 
 from dask_gpumr.compiler import pairs_of
-from dask_gpumr.compiler.reads import SCALARS
-from dask_gpumr.compiler.reflection import GETTERS, arguments_of
-from dask_gpumr.compiler.snapshot import innermost
+from dask_gpumr.compiler.freezing.reads import SCALARS
+from dask_gpumr.compiler.freezing.reflection import GETTERS, arguments_of
+from dask_gpumr.compiler.freezing.snapshot import innermost
 
 Function = Callable[..., Any]
 

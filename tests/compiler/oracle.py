@@ -17,10 +17,10 @@ import numpy as np
 from hypothesis import HealthCheck, Phase, given, settings
 
 import dask_gpumr as mr
-from dask_gpumr.compiler import cases, comparison, ir, iteration, library, mappings, values
+from dask_gpumr.compiler import cases, comparison, ir, iteration, mappings, registry, values
 from dask_gpumr.compiler.arithmetic import as_item, convert, number_of
 from dask_gpumr.compiler.custom import class_of
-from dask_gpumr.compiler.reflection import MOST_ITEMS
+from dask_gpumr.compiler.freezing.reflection import MOST_ITEMS
 from dask_gpumr.compiler.types import BYTES, FLOAT, INT, STR
 from dask_gpumr.errors import FallbackWarning
 from tests.compiler import sanitized
@@ -80,7 +80,7 @@ class observe:  # A class, because a captured function would be a copy that the 
         return None
 
 
-@library.implements(observe, whole=True)
+@registry.implements(observe, whole=True)
 def _observe(b, functions, record):
     number, case, *arguments = record.items
     if sanitized.IS_ACTIVE:

@@ -9,7 +9,7 @@ import dask.bag as db
 import pytest
 
 import dask_gpumr as mr
-from dask_gpumr.compiler import capture, compile_mapper, library, values
+from dask_gpumr.compiler import capture, compile_mapper, registry, values
 from dask_gpumr.compiler.custom import class_of
 from dask_gpumr.compiler.types import STR
 from dask_gpumr.engines.cuda.toolchain import build_cubin
@@ -27,7 +27,7 @@ class atom:
         return type(value).__name__ if isinstance(value, list | dict) else value
 
 
-@library.implements(atom)
+@registry.implements(atom)
 def _atom(b, value):
     python = class_of(value)
     return values.constant(python.__name__) if python in (list, dict) else value

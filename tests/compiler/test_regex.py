@@ -8,8 +8,9 @@ import dask.bag as db
 import pytest
 
 import dask_gpumr as mr
-from dask_gpumr.compiler import capture, compile_mapper, regex_sets, regex_tree
+from dask_gpumr.compiler import capture, compile_mapper
 from dask_gpumr.compiler.diagnostics import Refusal
+from dask_gpumr.compiler.library import regex_sets, regex_tree
 from dask_gpumr.compiler.types import STR
 from dask_gpumr.engines.cuda.toolchain import build_cubin
 from tests import reference

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from dask_gpumr.compiler import tables
+from dask_gpumr.compiler.library import lookup_tables
 from tests.compiler.oracle import check, lambdas, run
 
 pytestmark = pytest.mark.usefixtures("compiled_engine")
@@ -98,7 +98,7 @@ def test_every_character():
 
 
 def test_classes_of_characters():
-    table = tables.character_classes()
+    table = lookup_tables.character_classes()
     codes = np.arange(sys.maxunicode + 1)
     classes = table[table[codes >> 8] + codes % 256]
     changes = np.flatnonzero(np.diff(classes))
@@ -108,7 +108,7 @@ def test_classes_of_characters():
     check(lambdas("s", [*TESTS, "ord(s)"]), [(text,) for text in edges + mixed])
     for name in "isalpha", "isdigit", "isspace", "isupper":
         wanted = [*map(getattr(str, name), map(chr, range(len(codes))))]
-        np.testing.assert_array_equal(classes & tables.CLASSES[name] > 0, wanted)
+        np.testing.assert_array_equal(classes & lookup_tables.CLASSES[name] > 0, wanted)
 
 
 def test_sigma_and_repeated_mappings_are_right_or_given_up():

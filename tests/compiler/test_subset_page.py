@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from dask_gpumr.compiler import capture, compile_mapper, library
+from dask_gpumr.compiler import capture, compile_mapper, registry
 from dask_gpumr.compiler.types import STR
 from dask_gpumr.errors import NotCompilable
 from tests.compiler.oracle import define
@@ -29,18 +29,18 @@ def listed():
 
 def member(owner, name):
     found = getattr(owner, name)
-    return found if library.is_implemented(found) else vars(owner).get(name, found)
+    return found if registry.is_implemented(found) else vars(owner).get(name, found)
 
 
 def test_each_listed_name_compiles():
-    assert not [(o, name) for o, name in listed() if not library.is_implemented(member(o, name))]
+    assert not [(o, name) for o, name in listed() if not registry.is_implemented(member(o, name))]
 
 
 def test_each_name_that_compiles_is_listed():
-    keys = {library._key(member(*each)) for each in listed()}
-    missing = [known.function for key, known in library._ENTRIES.items() if key not in keys]
+    keys = {registry._key(member(*each)) for each in listed()}
+    missing = [known.function for key, known in registry._ENTRIES.items() if key not in keys]
     ours = [f for f in missing if str(getattr(f, "__module__", "")).startswith("dask_gpumr")]
-    public = [f for f in missing if f not in ours and library.name_of(f)[:1] != "_"]
+    public = [f for f in missing if f not in ours and registry.name_of(f)[:1] != "_"]
     assert not [f for f in public if not str(getattr(f, "__module__", "")).startswith("tests")]
 
 

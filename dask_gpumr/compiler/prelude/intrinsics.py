@@ -1,4 +1,4 @@
-"""What only the prelude may call. ``library_containers.py`` lowers them."""
+"""What only the prelude may call. ``library/`` lowers them."""
 
 from __future__ import annotations
 

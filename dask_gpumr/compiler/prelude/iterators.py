@@ -7,8 +7,8 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from dask_gpumr.compiler.library import stands_for
 from dask_gpumr.compiler.prelude.intrinsics import give_up, is_dynamic, literal, only_int
+from dask_gpumr.compiler.registry import stands_for
 
 Test = Callable[[Any], Any]
 Tuples = Iterator[tuple[Any, ...]]

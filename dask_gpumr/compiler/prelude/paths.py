@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import posixpath
 
-from dask_gpumr.compiler.library import stands_for
 from dask_gpumr.compiler.prelude.intrinsics import only_str
+from dask_gpumr.compiler.registry import stands_for
 
 
 @stands_for(posixpath.basename)

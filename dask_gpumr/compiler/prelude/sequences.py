@@ -8,8 +8,8 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from dask_gpumr.compiler.library import stands_for
 from dask_gpumr.compiler.prelude.intrinsics import give_up, is_stored, only_int, sort_by
+from dask_gpumr.compiler.registry import stands_for
 
 Key = Callable[[Any], Any] | None
 

@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from dask_gpumr.compiler.library import stands_for
 from dask_gpumr.compiler.prelude.intrinsics import empty, is_dict, only_int
 from dask_gpumr.compiler.prelude.sequences import is_same
+from dask_gpumr.compiler.registry import stands_for
 
 Dict = dict[Any, Any]
 Set = set[Any]

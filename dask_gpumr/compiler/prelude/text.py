@@ -8,8 +8,8 @@ import sys
 from html.entities import html5
 from typing import Any
 
-from dask_gpumr.compiler.library import stands_for
 from dask_gpumr.compiler.prelude.intrinsics import give_up
+from dask_gpumr.compiler.registry import stands_for
 
 _NONCHARACTERS = [
     *range(0xFDD0, 0xFDF0),

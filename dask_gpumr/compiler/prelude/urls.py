@@ -7,8 +7,8 @@ import inspect
 from urllib import parse
 from urllib.parse import ParseResult, SplitResult, unquote_plus
 
-from dask_gpumr.compiler.library import stands_for
 from dask_gpumr.compiler.prelude.intrinsics import give_up, only_str
+from dask_gpumr.compiler.registry import stands_for
 
 
 def _is_scheme(text: str) -> bool:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
-from dask_gpumr.compiler import regex_sets as sets
 from dask_gpumr.compiler.diagnostics import Refusal
-from dask_gpumr.compiler.regex_sets import END, EVERY, NEWLINE, parser
+from dask_gpumr.compiler.library import regex_sets as sets
+from dask_gpumr.compiler.library.regex_sets import END, EVERY, NEWLINE, parser
 
 UNLIMITED = 2**31 - 1
 ANYTHING = EVERY | END

@@ -8,10 +8,10 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from dask_gpumr.compiler.diagnostics import Refusal, Source
-from dask_gpumr.compiler.portable import Portable
-from dask_gpumr.compiler.snapshot import Path, Snapshot, innermost
-from dask_gpumr.compiler.survey import Survey
-from dask_gpumr.compiler.watch import Setting
+from dask_gpumr.compiler.freezing.portable import Portable
+from dask_gpumr.compiler.freezing.snapshot import Path, Snapshot, innermost
+from dask_gpumr.compiler.freezing.survey import Survey
+from dask_gpumr.compiler.freezing.watch import Setting
 from dask_gpumr.errors import NotCompilable
 
 

@@ -16,10 +16,10 @@ from dask_gpumr.compiler.comparison import EQUAL, Relation, holds
 from dask_gpumr.compiler.custom import Consumer, Custom, class_of
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import Slot, iterator
-from dask_gpumr.compiler.library import implements
+from dask_gpumr.compiler.library.regex_code import Method, keeps_to_words, matcher
+from dask_gpumr.compiler.library.regex_sets import parser
 from dask_gpumr.compiler.mappings import fresh_table
-from dask_gpumr.compiler.regex_code import Method, keeps_to_words, matcher
-from dask_gpumr.compiler.regex_sets import parser
+from dask_gpumr.compiler.registry import implements
 from dask_gpumr.compiler.stored_lists import listed
 from dask_gpumr.compiler.subscripts import END
 from dask_gpumr.compiler.types import BOOL, INT, NONE, STR, WRITER

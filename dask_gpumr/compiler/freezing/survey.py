@@ -14,10 +14,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from dask_gpumr.compiler import calls, library, reflection, syntax
+from dask_gpumr.compiler import calls, registry, syntax
 from dask_gpumr.compiler.diagnostics import Refusal, Source
-from dask_gpumr.compiler.snapshot import call_method
-from dask_gpumr.compiler.source import find_source
+from dask_gpumr.compiler.freezing import reflection
+from dask_gpumr.compiler.freezing.snapshot import call_method
+from dask_gpumr.compiler.freezing.source import find_source
 from dask_gpumr.compiler.values import Object
 from dask_gpumr.errors import NotCompilable
 
@@ -55,7 +56,9 @@ class Survey:
 
     def visit_callee(self, item: Any, receiver: object = _UNKNOWN) -> None:
         """Raises ``NotCompilable``, or a ``Refusal`` if the fault is in calling this at all."""
-        if isinstance(item, BuiltinMethodType) and library.is_implemented(reflection.unbound(item)):
+        if isinstance(item, BuiltinMethodType) and registry.is_implemented(
+            reflection.unbound(item)
+        ):
             if item.__name__ in _MUTATORS:
                 raise _changes_captured()
         elif isinstance(item, FunctionType) and self._is_users(item):
@@ -65,7 +68,7 @@ class Survey:
                 self._visit_class(cast(type, item.__self__))
             elif self._is_users(item.__func__):
                 self.visit_callee(item.__func__, item.__self__)
-            elif not any(map(library.is_implemented, (item, item.__func__))):
+            elif not any(map(registry.is_implemented, (item, item.__func__))):
                 raise _refuse_call(item)
         elif type(item) is functools.partial:
             self.visit_callee(item.func)
@@ -74,7 +77,7 @@ class Survey:
             self.visit_callee(method, item)
         elif calls.is_plain_class(item):
             self._visit_class(item)
-        elif not library.is_implemented(type(item) if type(item) in reflection.GETTERS else item):
+        elif not registry.is_implemented(type(item) if type(item) in reflection.GETTERS else item):
             raise _refuse_call(item)
 
     def _visit_class(self, python: type) -> None:
@@ -120,7 +123,7 @@ class Survey:
                 if node.attr in _MUTATORS and isinstance(owner, Collection):
                     raise _changes_captured()
                 is_held = isinstance(owner, str | bytes | np.ndarray | np.generic)
-                if not (is_held or library.member(Object(owner), node.attr)):
+                if not (is_held or registry.member(Object(owner), node.attr)):
                     return self._attribute(owner, node.attr)
             return _UNKNOWN
 
@@ -162,7 +165,7 @@ class Survey:
                 self._visit_value(resolve(node))
             case ast.Call(function) if (callee := resolve(function)) is not _UNKNOWN:
                 self.visit_callee(callee)
-            case ast.Call(ast.Attribute(_, name)) if not library.is_method(name):
+            case ast.Call(ast.Attribute(_, name)) if not registry.is_method(name):
                 return name
         return None
 

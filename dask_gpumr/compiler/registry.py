@@ -1,6 +1,6 @@
 """The table of the functions, methods, attributes and operators that compile.
 
-An entry is one of two things. In ``library_*.py`` it lowers a call: it takes the builder and then
+An entry is one of two things. In ``library/`` it lowers a call: it takes the builder and then
 the call's arguments, and its signature says which calls it accepts. In ``prelude/`` it is Python in
 the compiled subset, which is inlined like the user's own.
 """

@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from itertools import count, groupby
 from typing import Literal
 
-from dask_gpumr.compiler import regex_sets as sets
-from dask_gpumr.compiler import regex_tree as tree
 from dask_gpumr.compiler.diagnostics import Refusal
-from dask_gpumr.compiler.regex_tree import UNLIMITED, Mode, Node, Nodes, Rest, Run
+from dask_gpumr.compiler.library import regex_sets as sets
+from dask_gpumr.compiler.library import regex_tree as tree
+from dask_gpumr.compiler.library.regex_tree import UNLIMITED, Mode, Node, Nodes, Rest, Run
 
 #: "next" is a search that takes no empty match where the last one was empty.
 Method = Literal["match", "fullmatch", "search", "next"]

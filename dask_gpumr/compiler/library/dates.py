@@ -28,7 +28,8 @@ from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.cases import by_case
 from dask_gpumr.compiler.comparison import truth
 from dask_gpumr.compiler.custom import class_of
-from dask_gpumr.compiler.dates import (
+from dask_gpumr.compiler.diagnostics import Refusal
+from dask_gpumr.compiler.library.date_types import (
     DAY,
     FIXED_ZONES,
     MICROSECOND,
@@ -40,8 +41,7 @@ from dask_gpumr.compiler.dates import (
     attempt,
     call,
 )
-from dask_gpumr.compiler.diagnostics import Refusal
-from dask_gpumr.compiler.library import Entry, implements
+from dask_gpumr.compiler.registry import Entry, implements
 from dask_gpumr.compiler.types import BOOL, FLOAT, INT, NONE, STR, Scalar, Type
 from dask_gpumr.compiler.values import (
     NOTHING,

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
-from dask_gpumr.compiler import ir, library, tables
+from dask_gpumr.compiler import ir, registry
 from dask_gpumr.compiler.arithmetic import as_float, convert
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.building import as_text, built, concatenated, padded
 from dask_gpumr.compiler.diagnostics import Refusal
+from dask_gpumr.compiler.library import lookup_tables
+from dask_gpumr.compiler.library.built_text import as_text, built, concatenated, padded
 from dask_gpumr.compiler.subscripts import sliced
 from dask_gpumr.compiler.types import FLOAT, INT, STR
 from dask_gpumr.compiler.values import ZERO, Value, constant
@@ -73,7 +74,7 @@ def of_text(b: Builder, text: Value, form: Format) -> ir.Operand:
 def of_int(b: Builder, x: Value, form: Format) -> ir.Operand:
     if form.type == "c":
         with b.handling(()):  # Its errors are not those of chr().
-            character = library.lookup(b, chr)(convert(b, x, INT))
+            character = registry.lookup(b, chr)(convert(b, x, INT))
         return of_text(b, character, replace(form, align=form.align.replace("=", ">")))
     if form.type not in _BASES:
         return of_float(b, x, form)
@@ -92,7 +93,7 @@ def of_float(b: Builder, x: Value, form: Format) -> ir.Operand:
     def spell(number: ir.Operand) -> ir.Operand:
         if form.type == "%":
             number = b.attempt("py::multiply", FLOAT, number, constant(100.0))
-        fives = b.arguments.table(tables.powers_of_five)
+        fives = b.arguments.table(lookup_tables.powers_of_five)
         return built(b, _HEADER, "py::float_text", STR, number, *map(constant, settings), fives)
 
     x = as_float(b, x)

@@ -8,16 +8,17 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from dask_gpumr.compiler import character_tables, ir, tables
+from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.building import as_text, built, folded, joined
 from dask_gpumr.compiler.cases import each_case
-from dask_gpumr.compiler.character_tables import Table, Translation, mapped_by
 from dask_gpumr.compiler.custom import Consumer
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import each, iterator
-from dask_gpumr.compiler.library import Entry, implements, lookup
+from dask_gpumr.compiler.library import character_tables, lookup_tables
+from dask_gpumr.compiler.library.built_text import as_text, built, folded, joined
+from dask_gpumr.compiler.library.character_tables import Table, Translation, mapped_by
 from dask_gpumr.compiler.prelude import text as prelude
+from dask_gpumr.compiler.registry import Entry, implements, lookup
 from dask_gpumr.compiler.types import BYTES, INT, NONE, STR
 from dask_gpumr.compiler.values import Value, constant, type_of, unsupported
 
@@ -108,12 +109,12 @@ def _casefold(b: Builder, text: ir.Operand, /) -> Value:
 @implements(str.lower)
 def _lower(b: Builder, text: ir.Operand, /) -> Value:
     builders = mapped_by(str.lower), character_tables.case_context
-    return _viewed(b, "py::lower", text, tables.lower_case, builders, constant("ς"))
+    return _viewed(b, "py::lower", text, lookup_tables.lower_case, builders, constant("ς"))
 
 
 @implements(str.upper)
 def _upper(b: Builder, text: ir.Operand, /) -> Value:
-    return _viewed(b, "py::upper", text, tables.upper_case, [mapped_by(str.upper)])
+    return _viewed(b, "py::upper", text, lookup_tables.upper_case, [mapped_by(str.upper)])
 
 
 def _viewed(

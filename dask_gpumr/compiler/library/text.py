@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from dask_gpumr.compiler import character_tables, ir, tables
+from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.arithmetic import as_index
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.building import as_text, folded
 from dask_gpumr.compiler.comparison import exists
 from dask_gpumr.compiler.custom import class_of
 from dask_gpumr.compiler.diagnostics import Refusal
-from dask_gpumr.compiler.library import implements
+from dask_gpumr.compiler.library import character_tables, lookup_tables
+from dask_gpumr.compiler.library.built_text import as_text, folded
+from dask_gpumr.compiler.library.lookup_tables import CLASSES
+from dask_gpumr.compiler.registry import implements
 from dask_gpumr.compiler.stored_lists import fresh_list
 from dask_gpumr.compiler.subscripts import END, bound, sliced
-from dask_gpumr.compiler.tables import CLASSES
 from dask_gpumr.compiler.types import BOOL, BYTES, INT, NONE, STR, ListView
 from dask_gpumr.compiler.values import (
     FALSE,
@@ -149,7 +150,9 @@ implements(str.removesuffix, bytes.removesuffix)(_affix_remover("py::without_suf
 
 
 def _classes(b: Builder, text: ir.Operand) -> ir.Operand:
-    return b.arguments.table(tables.character_classes if text.type == STR else tables.byte_classes)
+    return b.arguments.table(
+        lookup_tables.character_classes if text.type == STR else lookup_tables.byte_classes
+    )
 
 
 def _class_test(some: int, each: int, none: int) -> Callable[..., Value]:

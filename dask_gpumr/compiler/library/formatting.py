@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from dask_gpumr.compiler import character_tables, formats, ir, library
+from dask_gpumr.compiler import ir, registry
 from dask_gpumr.compiler.arithmetic import as_index, as_item, number_of
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.building import as_text, built, concatenated, folded, joined
 from dask_gpumr.compiler.comparison import EQUAL, holds
 from dask_gpumr.compiler.custom import Consumer, Custom, class_of
-from dask_gpumr.compiler.formats import Format
 from dask_gpumr.compiler.iteration import each, iterator
-from dask_gpumr.compiler.library import Entry, implements
+from dask_gpumr.compiler.library import character_tables, formats
+from dask_gpumr.compiler.library.built_text import as_text, built, concatenated, folded, joined
+from dask_gpumr.compiler.library.formats import Format
 from dask_gpumr.compiler.mappings import each_item
+from dask_gpumr.compiler.registry import Entry, implements
 from dask_gpumr.compiler.stored_lists import InArena
 from dask_gpumr.compiler.subscripts import length
 from dask_gpumr.compiler.types import BYTES, NONE, STR
@@ -33,14 +34,14 @@ def _str(b: Builder, x: Value = _EMPTY, /, *codec: Value, **named: Value) -> Val
     if codec or named:
         if type_of(x) != BYTES:
             raise unsupported("str() with an encoding", x)
-        return library.lookup(b, bytes.decode, x).invoke(Invocation(codec, named))
+        return registry.lookup(b, bytes.decode, x).invoke(Invocation(codec, named))
     if type_of(x) == STR:
         return x
     if (number := number_of(x)) and number.dtype != np.float32:
         return _repr(b, as_item(b, x))
-    if method := library.method(b, x, "__str__"):
+    if method := registry.method(b, x, "__str__"):
         return method()
-    if _inherits(x, "__str__") and (type_of(x) == NONE or library.member(x, "__repr__")):
+    if _inherits(x, "__str__") and (type_of(x) == NONE or registry.member(x, "__repr__")):
         return _repr(b, x)
     raise unsupported("str()", x)
 
@@ -51,7 +52,7 @@ def _repr(b: Builder, x: Value, /) -> Value:
         return known
     if type_of(x) == NONE:
         return constant("None")
-    if method := library.method(b, x, "__repr__"):
+    if method := registry.method(b, x, "__repr__"):
         return method()
     raise unsupported("repr()", x)
 
@@ -82,7 +83,7 @@ def _repr_of_container(b: Builder, items: Value, /) -> Value:
     kind, python = type_of(items), class_of(items)
     if isinstance(kind, Custom) and not isinstance(kind, InArena):  # It may nest without end.
         raise unsupported("repr()", items)
-    show = library.lookup(b, repr)
+    show = registry.lookup(b, repr)
 
     def loop(body: Consumer) -> None:
         if python is dict:
@@ -103,7 +104,7 @@ def _repr_of_container(b: Builder, items: Value, /) -> Value:
 def _format(b: Builder, x: Value, spec: Value = _EMPTY, /) -> Value:
     number = number_of(x)
     is_plain = number is not None or type_of(x) == STR
-    if not is_plain and (method := library.method(b, x, "__format__")):
+    if not is_plain and (method := registry.method(b, x, "__format__")):
         return method(spec)
     written = b.world.known(as_text(spec))
     if not written and (is_plain or _inherits(x, "__format__")):

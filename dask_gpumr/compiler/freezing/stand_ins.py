@@ -11,7 +11,7 @@ from types import FunctionType, ModuleType
 from typing import Any, SupportsIndex
 from weakref import WeakValueDictionary
 
-from dask_gpumr.compiler.reads import is_dunder
+from dask_gpumr.compiler.freezing.reads import is_dunder
 
 
 class FrozenModule:

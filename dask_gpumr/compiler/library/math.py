@@ -25,9 +25,9 @@ from dask_gpumr.compiler.cases import each_case
 from dask_gpumr.compiler.comparison import EQUAL, LESS, LESS_OR_EQUAL, Relation, exists, holds
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import Slot, each, iterator
-from dask_gpumr.compiler.library import Entry, implements
-from dask_gpumr.compiler.library_iterables import zipped
+from dask_gpumr.compiler.library.iterables import zipped
 from dask_gpumr.compiler.numeric_types import INEXACT
+from dask_gpumr.compiler.registry import Entry, implements
 from dask_gpumr.compiler.subscripts import unpack
 from dask_gpumr.compiler.types import BOOL, FLOAT, INT, RUNNING_SUM
 from dask_gpumr.compiler.values import ONE, TRUE, ZERO, Items, Value, constant, type_of, unsupported

@@ -8,8 +8,8 @@ from urllib.parse import ParseResult, SplitResult, unquote, unquote_plus
 from dask_gpumr.compiler import calls, ir
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.diagnostics import Refusal
-from dask_gpumr.compiler.library import implements
 from dask_gpumr.compiler.prelude import intrinsics
+from dask_gpumr.compiler.registry import implements
 from dask_gpumr.compiler.types import STR
 from dask_gpumr.compiler.values import Invocation, Value, constant, describe
 

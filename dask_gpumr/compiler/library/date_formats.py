@@ -12,9 +12,9 @@ from typing import NamedTuple
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.custom import class_of
-from dask_gpumr.compiler.dates import Date, DateTime
 from dask_gpumr.compiler.diagnostics import Refusal
-from dask_gpumr.compiler.library import implements
+from dask_gpumr.compiler.library.date_types import Date, DateTime
+from dask_gpumr.compiler.registry import implements
 from dask_gpumr.compiler.types import STR, Type
 from dask_gpumr.compiler.values import Value, constant, describe, unsupported
 

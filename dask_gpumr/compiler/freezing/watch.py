@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from dask_gpumr.compiler.reads import (
+from dask_gpumr.compiler.freezing.reads import (
     SCALARS,
     Reads,
     functions_in,

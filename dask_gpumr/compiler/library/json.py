@@ -8,9 +8,9 @@ from functools import partial
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.custom import class_of
-from dask_gpumr.compiler.json_values import DICT, Json
-from dask_gpumr.compiler.library import implements
+from dask_gpumr.compiler.library.json_values import DICT, Json
 from dask_gpumr.compiler.mappings import new_table
+from dask_gpumr.compiler.registry import implements
 from dask_gpumr.compiler.types import BYTES, STR
 from dask_gpumr.compiler.values import Value, unsupported
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from dask_gpumr.compiler import stand_ins
-from dask_gpumr.compiler.reads import is_member
-from dask_gpumr.compiler.snapshot import Path, Snapshot
-from dask_gpumr.compiler.stand_ins import CachedProperty, FrozenModule, TwinType, is_layer
+from dask_gpumr.compiler.freezing import stand_ins
+from dask_gpumr.compiler.freezing.reads import is_member
+from dask_gpumr.compiler.freezing.snapshot import Path, Snapshot
+from dask_gpumr.compiler.freezing.stand_ins import CachedProperty, FrozenModule, TwinType, is_layer
 
 
 @dataclass(frozen=True)

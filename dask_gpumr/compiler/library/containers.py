@@ -14,7 +14,6 @@ from dask_gpumr.compiler.comparison import EQUAL, LESS, holds, is_instance, trut
 from dask_gpumr.compiler.custom import Consumer, class_of
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import each, known_items, known_length
-from dask_gpumr.compiler.library import Entry, implements
 from dask_gpumr.compiler.mappings import (
     StoredTable,
     each_item,
@@ -23,6 +22,7 @@ from dask_gpumr.compiler.mappings import (
     new_table,
 )
 from dask_gpumr.compiler.prelude import intrinsics
+from dask_gpumr.compiler.registry import Entry, implements
 from dask_gpumr.compiler.stored_lists import (
     StoredList,
     changeable,

@@ -7,7 +7,7 @@ import operator
 from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.arithmetic import as_index
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.building import (
+from dask_gpumr.compiler.library.built_text import (
     as_text,
     built,
     folded,
@@ -16,7 +16,7 @@ from dask_gpumr.compiler.building import (
     pay_for_copies,
     spelled,
 )
-from dask_gpumr.compiler.library import Entry, implements
+from dask_gpumr.compiler.registry import Entry, implements
 from dask_gpumr.compiler.types import INT, STR
 from dask_gpumr.compiler.values import Value, constant, type_of, unsupported
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dask_gpumr.compiler import ir, tables
+from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.arithmetic import (
     DIVIDE,
     FLOOR_DIVIDE,
@@ -28,8 +28,9 @@ from dask_gpumr.compiler.arithmetic import (
 )
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.comparison import LESS, holds, truth
-from dask_gpumr.compiler.library import Entry, implements
+from dask_gpumr.compiler.library import lookup_tables
 from dask_gpumr.compiler.numeric_types import NUMPY_BOOL
+from dask_gpumr.compiler.registry import Entry, implements
 from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, NONE, STR
 from dask_gpumr.compiler.values import (
     FALSE,
@@ -69,7 +70,7 @@ def _float(b: Builder, x: Value = ZERO, /) -> Value:
         with contextlib.suppress(ValueError):
             return constant(float(x.value))
     b.scan(x)
-    operands = x, b.arguments.table(tables.powers_of_five)
+    operands = x, b.arguments.table(lookup_tables.powers_of_five)
     return b.attempt("py::parse_float", FLOAT, *operands, raises=ValueError, when="py::is_no_float")
 
 

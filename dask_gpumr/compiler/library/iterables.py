@@ -24,10 +24,10 @@ from dask_gpumr.compiler.iteration import (
     iterator,
     known_length,
 )
-from dask_gpumr.compiler.library import Entry, implements
 from dask_gpumr.compiler.mappings import CHANGES, StoredTable
 from dask_gpumr.compiler.merging import cases_of
 from dask_gpumr.compiler.numeric_types import INEXACT
+from dask_gpumr.compiler.registry import Entry, implements
 from dask_gpumr.compiler.sites import Site
 from dask_gpumr.compiler.stored_lists import InArena, filled, is_mutable
 from dask_gpumr.compiler.subscripts import index, length, spread

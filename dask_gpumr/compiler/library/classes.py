@@ -14,7 +14,7 @@ from dask_gpumr.compiler.comparison import RELATIONS, Relation, is_instance, rel
 from dask_gpumr.compiler.custom import Custom, Dynamic, class_of
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.exceptions import CAUGHT
-from dask_gpumr.compiler.library import Entry, implements
+from dask_gpumr.compiler.registry import Entry, implements
 from dask_gpumr.compiler.subscripts import index
 from dask_gpumr.compiler.types import STR
 from dask_gpumr.compiler.values import (

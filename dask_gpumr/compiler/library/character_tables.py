@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dask_gpumr.compiler.tables import paged, text_of
+from dask_gpumr.compiler.library.lookup_tables import paged, text_of
 
 Table = NDArray[np.uint32]
 

@@ -16,8 +16,9 @@ from typing import Any, Generic
 
 import numpy as np
 
-from dask_gpumr.compiler import library, stand_ins
-from dask_gpumr.compiler.reads import (
+from dask_gpumr.compiler import registry
+from dask_gpumr.compiler.freezing import stand_ins
+from dask_gpumr.compiler.freezing.reads import (
     SCALARS,
     STDLIB,
     Reads,
@@ -30,8 +31,8 @@ from dask_gpumr.compiler.reads import (
     package_of,
     reads_of,
 )
-from dask_gpumr.compiler.stand_ins import FrozenModule, TwinType
-from dask_gpumr.compiler.watch import Setting, Watch
+from dask_gpumr.compiler.freezing.stand_ins import FrozenModule, TwinType
+from dask_gpumr.compiler.freezing.watch import Setting, Watch
 
 _UNCOPIED = (Iterator, weakref.ref, weakref.WeakKeyDictionary, weakref.WeakValueDictionary)
 _METHODS = (FunctionType, staticmethod, classmethod, property)
@@ -122,7 +123,7 @@ class Snapshot:
     def is_users(self, function: FunctionType) -> bool:
         """Whether a function is the user's own. A package that holds a root counts as such."""
         filename = function.__code__.co_filename
-        if library.is_implemented(function):
+        if registry.is_implemented(function):
             return False
         if is_installed(filename):
             return package_of(function) in self._homes

@@ -14,8 +14,8 @@ from dask_gpumr.compiler.comparison import truth
 from dask_gpumr.compiler.custom import Consumer
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import advance, check_iterable, each, iterator
-from dask_gpumr.compiler.library import implements
 from dask_gpumr.compiler.mappings import fresh_table
+from dask_gpumr.compiler.registry import implements
 from dask_gpumr.compiler.stored_lists import fresh_list
 from dask_gpumr.compiler.types import STR, ListView
 from dask_gpumr.compiler.values import NOTHING, Items, Value, constant, describe

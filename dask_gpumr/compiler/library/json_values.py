@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from dask_gpumr.compiler import ir, subscripts, tables
+from dask_gpumr.compiler import ir, subscripts
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.cases import each_case, is_dynamic, split
 from dask_gpumr.compiler.comparison import EQUAL, UNEQUAL, Relation, as_key, holds, relate, truth
@@ -19,6 +19,7 @@ from dask_gpumr.compiler.custom import (
     Missing,
 )
 from dask_gpumr.compiler.iteration import advance, each
+from dask_gpumr.compiler.library import lookup_tables
 from dask_gpumr.compiler.packing import packed
 from dask_gpumr.compiler.sites import Site
 from dask_gpumr.compiler.stored_lists import place
@@ -56,7 +57,9 @@ def _as_int(b: Builder, value: ir.Operand) -> ir.Operand:
 
 def _as_float(b: Builder, value: ir.Operand) -> ir.Operand:
     _pay(b, value)
-    return b.attempt("py::json::as_float", FLOAT, value, b.arguments.table(tables.powers_of_five))
+    return b.attempt(
+        "py::json::as_float", FLOAT, value, b.arguments.table(lookup_tables.powers_of_five)
+    )
 
 
 def _as_number(b: Builder, value: ir.Operand) -> Value:

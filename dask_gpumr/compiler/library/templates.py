@@ -9,15 +9,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from dask_gpumr.compiler import formats, ir, library
+from dask_gpumr.compiler import ir, registry
 from dask_gpumr.compiler.arithmetic import as_index, number_of
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.building import as_text, concatenated, folded
 from dask_gpumr.compiler.cases import each_case
 from dask_gpumr.compiler.custom import class_of
 from dask_gpumr.compiler.diagnostics import Refusal
-from dask_gpumr.compiler.formats import Format
-from dask_gpumr.compiler.library import implements
+from dask_gpumr.compiler.library import formats
+from dask_gpumr.compiler.library.built_text import as_text, concatenated, folded
+from dask_gpumr.compiler.library.formats import Format
+from dask_gpumr.compiler.registry import implements
 from dask_gpumr.compiler.subscripts import index, unpack
 from dask_gpumr.compiler.types import NONE, STR
 from dask_gpumr.compiler.values import Items, Value, constant, type_of, unsupported, usable
@@ -67,7 +68,7 @@ def _percent_field(b: Builder, field: re.Match[str], x: Value) -> Value:
     precision = None if field["precision"] is None else int(field["precision"] or 0)
     form = Format(align="<" if "-" in flags else ">", width=int(field["width"] or 0))
     if letter in _CONVERSIONS:
-        shown = library.lookup(b, _CONVERSIONS[letter])(x)
+        shown = registry.lookup(b, _CONVERSIONS[letter])(x)
         return formats.of_text(b, shown, replace(form, precision=precision))
     if letter == "c" and type_of(x) == STR:
         b.insist("py::is_one_character", as_text(x), raises=TypeError)
@@ -82,7 +83,7 @@ def _percent_field(b: Builder, field: re.Match[str], x: Value) -> Value:
     plus = "+" if "+" in flags else " " if " " in flags else ""
     form = replace(form, type=letter, plus=plus, is_alternate="#" in flags, precision=precision)
     if letter in "diu":
-        return formats.of_int(b, library.lookup(b, int)(x), replace(form, type="d"))
+        return formats.of_int(b, registry.lookup(b, int)(x), replace(form, type="d"))
     return (
         formats.of_int(b, as_index(b, x), form) if letter in "oxX" else formats.of_float(b, x, form)
     )
@@ -130,8 +131,8 @@ class _Filler:
                 raise Refusal(f"the template {template!r} is wrong")
             value = usable(self._field(name))
             if conversion:
-                value = library.lookup(b, _CONVERSIONS[conversion])(value)
-            yield library.lookup(b, format)(value, self.fill(spec or "", depth + 1))
+                value = registry.lookup(b, _CONVERSIONS[conversion])(value)
+            yield registry.lookup(b, format)(value, self.fill(spec or "", depth + 1))
 
     def _field(self, name: str) -> Value:
         first = re.split(r"[.\[]", name)[0]

@@ -1,0 +1,1 @@
+"""Copies a function with all that it reads, and finds its source. This runs on the client."""

@@ -1,0 +1,1 @@
+"""What compiles of Python's built-ins and standard library. Each module fills ``registry.py``."""
