@@ -252,7 +252,7 @@ class Expressions(ABC):
             if not isinstance(argument, ast.Starred):
                 positional.append(self.value(argument))
                 continue
-            items = self.value(argument.value)
+            items = self._spread(argument.value)
             is_rest = argument is node.args[-1] and not node.keywords
             if is_rest and function.arity is not None and known_length(items) is None:
                 with self.b.handling(()):
@@ -273,6 +273,13 @@ class Expressions(ABC):
             keywords |= given
         return function.invoke(Invocation(positional, keywords, then))
 
+    def _spread(self, node: ast.expr) -> Value:
+        """A list that nothing else sees need not be made, and so its length stays known."""
+        if not isinstance(node, ast.ListComp):
+            return self.value(node)
+        with self.at(node):
+            return self._comprehension(node, is_lazy=True)
+
     def _short_circuit(self, op: ast.boolop, operands: Sequence[Callable[[], Value]]) -> Value:
         value = operands[0]()
         if len(operands) == 1:
@@ -289,7 +296,7 @@ class Expressions(ABC):
         further = partial(self._chain, right, ops[1:], rest[1:])
         return self.b.fork(truth(self.b, result), further, lambda: result)
 
-    def _comprehension(self, node: syntax.Comprehension) -> Value:
+    def _comprehension(self, node: syntax.Comprehension, is_lazy: bool = False) -> Value:
         outermost = self.value(node.generators[0].iter)
         check_iterable(self.b, outermost)
         leaked = syntax.walrus_names(node)
@@ -302,10 +309,10 @@ class Expressions(ABC):
 
         is_one_to_one = len(node.generators) == 1 and not node.generators[0].ifs
         length = known_length(outermost) if is_one_to_one else None
+        if isinstance(node, ast.GeneratorExp) or is_lazy:
+            return iterator(self.b, loop, length)
         if isinstance(node, ast.ListComp):
             return listed(self.b, loop, length)
-        if isinstance(node, ast.GeneratorExp):
-            return iterator(self.b, loop, length)
         python = set if isinstance(node, ast.SetComp) else dict
         return new_table(
             self.b, python, lambda enter: loop(lambda x: enter(*subscripts.unpack(self.b, x, 2)))
