@@ -139,7 +139,7 @@ def test_similar_objects_do_not_fit(usual, odd):
         (["a", None, b"b"], "None | str | bytes", "None | str | bytes"),
         ([("L", 3), ("R", "x")], "tuple[str, int | str]", "tuple[str, int | str]"),
         ([(1, 2), Point(1, 2), (1, 2)], "Point[int, int] | tuple[int, int]", "tuple[int, int]"),
-        ([[1], {"a": 1}, dt.timedelta()], "timedelta | dict[int] | list[int]", "None"),
+        ([[1], {"a": 1}, dt.timedelta()], "timedelta | dict[a: int] | list[int]", "None"),
         ([None, *[1, "a", b"b", ()] * 2], *["int | str | bytes | tuple[]"] * 2),
         ([{1}, (1, {1})], "None", "None"),
     ],

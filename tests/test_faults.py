@@ -19,7 +19,7 @@ import numpy as np
 import pytest
 
 import dask_gpumr as mr
-from dask_gpumr.engines import driver, intake, mapping, replay, select
+from dask_gpumr.engines import driver, intake, launches, replay, select
 from dask_gpumr.engines.cache import default_directory
 from dask_gpumr.engines.cuda import device, turns
 from dask_gpumr.engines.cuda.device import CudaDevice
@@ -102,7 +102,7 @@ def test_ctrl_c_in_a_launch_that_would_take_hours(engine, monkeypatch, reducer):
     ):  # As when a busy GPU makes the tasks end after the interrupt has returned.
         monkeypatch.setattr("dask_gpumr.graph.threads._STOPPING_SECONDS", 0)
     check(np.arange(1, 99, 2), range(1, 99, 2), endless, reducer)  # So that all is compiled.
-    with ctrl_c_after(when_called(monkeypatch, mapping.Mapping, "_watch")):
+    with ctrl_c_after(when_called(monkeypatch, launches.Launches, "inputs")):
         mr.map_reduce(np.zeros(3 * 10**7, int), endless, reducer).compute()
 
 

@@ -4,6 +4,7 @@ import json
 
 import dask
 import dask.bag as db
+import numpy as np
 import pytest
 
 import dask_gpumr as mr
@@ -91,7 +92,7 @@ def test_the_sample_sees_every_input_of_a_join(compiled_engine, tmp_path):
 
 def test_pairs_that_mostly_fit_no_column_are_left_to_cpython(compiled_engine, tmp_path):
     bag, lines = text(tmp_path, ["a " * (n % 40) for n in range(200)])
-    with pytest.warns(mr.FallbackWarning, match="most of its pairs fit no column"):
+    with pytest.warns(mr.FallbackWarning, match="most of its values fit no column"):
         assert check(bag, lines, lambda line: (0, line.split()), "list")["engines"] == {"python"}
 
 
@@ -106,5 +107,18 @@ def test_case_is_mapped_in_full_once_that_is_needed(engine, tmp_path):
 
 def test_a_worker_too_may_leave_the_pairs_to_cpython(compiled_engine):
     lines = ["a " * (n % 40) for n in range(200)]
-    with pytest.warns(mr.FallbackWarning, match="most of its pairs fit no column"):
+    with pytest.warns(mr.FallbackWarning, match="most of its values fit no column"):
         check(db.from_sequence(lines, npartitions=2), lines, lambda s: (0, s.split()), "list")
+
+
+def test_a_captured_object_that_recurs_is_held_once(compiled_engine):
+    rows = dict.fromkeys(range(50_000), ("x" * 10**6, [*range(10**5)]))
+    stats = check(np.arange(9), range(9), lambda n: (0, len(rows[n][0]) + rows[n][1][n]))
+    assert not stats["replayed"]
+
+
+def test_containers_beyond_the_memory_limit_stay_in_cpython(compiled_engine):
+    squares = {n: n * n for n in range(50_000)}
+    limited = dask.config.set({"gpumr.memory-limit": "1MB"})
+    with limited, pytest.warns(mr.FallbackWarning, match="captured containers"):
+        check(np.arange(9), range(9), lambda n: (0, squares[n]))

@@ -53,7 +53,7 @@ def test_processes(compiled_engine):
     with dask.config.set(scheduler="processes", num_workers=2):
         check(db.from_sequence(RECORDS, npartitions=3), RECORDS, same, "mean")
         with pytest.warns(mr.FallbackWarning):
-            db.from_sequence([1]).map(lambda n: [n]).map_reduce_gpu(lambda r: (0, r[0])).compute()
+            db.from_sequence([1]).map(lambda n: {n}).map_reduce_gpu(lambda r: (0, min(r))).compute()
 
 
 def test_distributed(compiled_engine, client, tmp_path):
@@ -77,10 +77,10 @@ def test_bad_bytes_are_located_for_the_client(client, tmp_path):
 
 @pytest.mark.parametrize("last_step", [lambda result: result, lambda result: result.map(len)])
 def test_one_warning_reaches_the_client(compiled_engine, client, last_step):
-    lists = db.from_sequence(range(8)).map(lambda n: [n])
+    sets = db.from_sequence(range(8)).map(lambda n: {n})
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        result = lists.map_reduce_gpu(lambda record: (0, record[0]), None)
+        result = sets.map_reduce_gpu(lambda record: (0, min(record)), None)
         assert len(last_step(result).compute()) == 8
         deadline = time.monotonic() + 5
         while not caught and time.monotonic() < deadline:

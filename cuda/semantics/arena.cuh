@@ -37,7 +37,7 @@ class Arena {
   }
 
   // The same `kept` bytes with room for `size`, in place if `old` was the last to be taken.
-  u8* grow(u8* old, u64 old_size, u64 kept, u64 size) {
+  NOINLINE u8* grow(u8* old, u64 old_size, u64 kept, u64 size) {
     if (is_last(old, old_size) && size < (u64)(end_ - old)) return next_ = old + padded(size), old;
     u8* moved = take(size);
     for (u64 at = 0; moved && at < kept; at += 8) *(u64*)(moved + at) = *(const u64*)(old + at);
@@ -56,7 +56,7 @@ class Arena {
     return old && old >= start_ && old + padded(size) == next_;
   }
 
-  NOINLINE static u8* claim(ArenaPool* pool, u64 size) {
+  static u8* claim(ArenaPool* pool, u64 size) {
     if (size > lesser(pool->capacity / 4, 1ull << 30)) return nullptr;
 #ifdef __CUDACC_RTC__
     u64 start = atomicAdd(&pool->taken, size);
@@ -68,7 +68,7 @@ class Arena {
 
   void use(u8* block, u64 size) { start_ = next_ = block, end_ = block + size; }
 
-  bool open_block(u64 least) {
+  NOINLINE bool open_block(u64 least) {
     if (least >> 30) return false;
     if (start_ == kept_ || least >= kept_size_) {
       u64 size = greater(first_block, 2 * kept_size_);

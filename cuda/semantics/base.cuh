@@ -17,6 +17,10 @@ template <class T> constexpr T lesser(T a, T b) { return b < a ? b : a; }
 template <class T> constexpr T greater(T a, T b) { return a < b ? b : a; }
 template <class T> constexpr T ceil_div(T a, T b) { return (a + b - 1) / b; }
 
+// lesser(stop - start, most). Spelled that way, ptxas 13 fuses it into one VIADDMNMX, and then gets
+// the signs wrong if `stop` turns out to be a constant argument of a function that is not inlined.
+inline i32 distance_up_to(i32 most, i32 start, i32 stop) { return lesser(stop, start + most) - start; }
+
 #ifdef __CUDACC_RTC__
 
 #define NOINLINE __noinline__

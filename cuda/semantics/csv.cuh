@@ -59,7 +59,7 @@ inline bool is_usual(const Str& text, CsvDialect dialect) {
     u64 starts = delimiters >> 56, closed = closing >> 56;
     delimiters = bytes(dialect.delimiter) & ~inside, closing = quotes & ~inside;
     starts |= delimiters << 8, closed |= closing << 8;
-    closed &= ~0ull >> (64 - 8 * lesser(text.size - at, 8));
+    closed &= ~0ull >> (64 - 8 * distance_up_to(8, at, text.size));
     faults |= (quotes & inside & ~starts) | (closed & ~delimiters) | bytes(dialect.escape);
     faults |= (bytes('\n') | bytes('\r')) & ~inside;
     if (dialect.skips_spaces) faults |= starts & bytes(' ');

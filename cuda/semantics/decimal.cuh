@@ -45,7 +45,7 @@ inline Decimal nearest_decimal(u64 quarters, i32 exponent) {
 
 // Rounded to `places` after the point.
 inline Decimal fixed_decimal(Binary x, i32 places, const u64* fives) {
-  i32 needed = greater(-x.exponent - trailing_zeros(x.mantissa), 0);  // Further ones are zeros.
+  i32 needed = -lesser(x.exponent + trailing_zeros(x.mantissa), 0);  // Further ones are zeros.
   places = lesser(places, needed);
   return nearest_decimal(quarters_of(x, places, fives), -places);
 }

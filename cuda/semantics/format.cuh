@@ -63,7 +63,7 @@ NOINLINE inline Str spell_float(Arena* arena, f64 x, u8 type, i32 precision, boo
     places = is_alternate && kind != 'r' ? precision - 1 - (first - units) : units - last;
     places = greater<i32>(places, needs_fraction && !is_scientific);
   }
-  if (!out.open(arena, greater(first - units, 0) + places + 8)) return {};
+  if (!out.open(arena, greater(first, units) - units + places + 8)) return {};
   if (is_scientific) {
     out.put_number<10>(magnitude(first), 2);
     out.put(first < 0 ? '-' : '+'), out.put('e' ^ capital);

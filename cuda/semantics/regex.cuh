@@ -73,7 +73,7 @@ template <class Set> i32 take(const Str& text, i32& at, i32 most, i64& steps) {
   i32 left = most;
   while (left && at < text.size) {
     u64 word = narrow_word(text, at), stops = high_bits(~Set::narrow_members(word));
-    i32 run = lesser(stops ? first_byte(stops) : 8, lesser(left, text.size - at));
+    i32 run = distance_up_to(lesser(stops ? first_byte(stops) : 8, left), at, text.size);
     at += run, left -= run;
     if (run == 8) continue;
     if (!left || !(word >> 8 * run & 0x80)) break;
@@ -125,7 +125,7 @@ template <class Set, i32 count, u64 bytes>
 bool give_back(const Str& text, i32 floor, i32& at, i64& steps) {
   bool is_there = false;
   for (; !is_there && at > floor; --steps) {
-    i32 passed = lesser(at - floor, 8);
+    i32 passed = distance_up_to(8, floor, at);
     at -= passed;
     u64 word = narrow_word(text, at), leads = Set::Wide::has_none ? 0 : high_bits(word & word << 1);
     u64 found = (Set::narrow_members(word) | leads) << (64 - 8 * passed);

@@ -41,7 +41,7 @@ struct Span {
 
   // The stored bytes offset..offset+7, little-endian, zero past the end. 0 <= offset < size.
   u64 stored(i32 offset) const {
-    i32 skew = (u64)(data + offset) & 7, count = lesser(size - offset, 8);
+    i32 skew = (u64)(data + offset) & 7, count = distance_up_to(8, offset, size);
     const u64* aligned = (const u64*)(data + offset - skew);
     // Bytes that lie in one word load it twice, which is cheaper than a branch.
     u64 word = aligned[0] >> 8 * skew | aligned[skew + count > 8] << 1 << (63 - 8 * skew);
@@ -59,7 +59,7 @@ struct Bytes : Span {
 
 // What to XOR into text.stored(offset) to map the case of its characters beyond ASCII.
 NOINLINE inline u64 case_changes(Span text, i32 offset, const u32* table) {
-  i32 at = offset, stop = lesser(text.size - offset, 8) + offset;
+  i32 at = offset, stop = lesser(text.size, offset + 8);
   while (is_continuation(text.data[at])) --at;
   u64 changes = 0;
   while (at < stop) {

@@ -46,7 +46,8 @@ struct Writer {
 
   template <class Text> void put(const Text& text) {
     if (!reserve(text.size)) return;
-    for (i32 at = 0; at < text.size; at += 8) put_reserved(text.word(at), lesser(text.size - at, 8));
+    for (i32 at = 0; at < text.size; at += 8)
+      put_reserved(text.word(at), distance_up_to(8, at, text.size));
   }
 
   template <class Text> bool finish(Text& text) {

@@ -21,6 +21,8 @@ class Arguments:
     def __init__(self) -> None:
         #: Each is a 64-bit word, or an array whose address becomes one.
         self.words: list[int | Array] = []
+        #: Of the arrays that stand for captured containers.
+        self.container_bytes = 0
         self._tables: dict[Callable[[], Array], ir.Argument] = {}
 
     def hold(self, value: Any) -> ir.Argument | None:
@@ -45,6 +47,7 @@ class Arguments:
 
     def array(self, array: Array) -> ir.Argument:
         """A pointer to the words of a flat array."""
+        self.container_bytes += array.nbytes
         words = np.frombuffer(array.tobytes() + bytes(8 - array.nbytes % 8), np.uint64)
         return self.add(Scalar(object, "const u64*"), _aligned(words))
 

@@ -43,6 +43,7 @@ from dask_gpumr.compiler.values import (
 Words = NDArray[Any]  # Of uint64.
 _LONGEST_TUPLE = 16  # Longer ones are held like lists.
 _MOST_FORMS = 6
+_FEW_ITEMS, _MOST_COPIES = 1 << 16, 4  # Beyond both, an object that recurs is held once.
 _SURROGATE = re.compile("[\\ud800-\\udfff]")
 _TABLES = dict, set, frozenset, Counter, OrderedDict, defaultdict
 
@@ -92,6 +93,10 @@ def _column(b: Builder, objects: Sequence[Any]) -> Column:
     if len(set(forms)) > 1:
         return _Mixed(b, objects, forms)
     python = classes.pop() if objects else type(None)
+    if python in (str, bytes, list, tuple, *_TABLES) and sum(map(len, objects)) > _FEW_ITEMS:
+        distinct = [*{id(item): item for item in objects}.values()]
+        if sum(map(len, objects)) > _MOST_COPIES * sum(map(len, distinct)):
+            return _Shared(b, objects, distinct)
     if python is type(None):
         return _Nones(len(objects))
     if python in (str, bytes):
@@ -217,6 +222,19 @@ class _Tuples(Column):
 def record(python: type, items: tuple[Value, ...]) -> Items:
     """A tuple, or a named one."""
     return Items(tuple, items, getattr(python, "_fields", ()), None if python is tuple else python)
+
+
+class _Shared(Column):
+    def __init__(self, b: Builder, objects: Sequence[Any], distinct: list[Any]) -> None:
+        numbers = {id(item): number for number, item in enumerate(distinct)}
+        self._numbers = np.array([numbers[id(item)] for item in objects])
+        self._distinct, self._words = _column(b, distinct), b.arguments.array(self._numbers)
+
+    def read(self, b: Builder, at: ir.Operand) -> Value:
+        return self._distinct.read(b, _word(b, self._words, at))
+
+    def hashes(self) -> Words:
+        return np.take(self._distinct.hashes(), self._numbers)
 
 
 class _Mixed(Column):

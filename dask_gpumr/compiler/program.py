@@ -78,6 +78,7 @@ class Compiled:
     is_word_wise: bool = False
     has_loops: bool = False
     has_arena: bool = False
+    container_bytes: int = 0
     #: Whether the code fixes the types of the pairs. If not, others may suit the records better.
     is_sure: bool = True
     #: Whether it gives up rare characters, to do without an arena and large tables.
@@ -124,6 +125,7 @@ def _mapper(
         is_word_wise=record == STR and is_word_wise(b.statements, parameter, b.budget),
         has_loops=any(isinstance(step, ir.Spend) for step in ir.walk(b.statements)),
         has_arena=ir.ARENA in ir.operands_in(b.statements),
+        container_bytes=b.arguments.container_bytes,
         is_sure=emitter.is_sure,
         has_shortcuts=b.has_shortcuts,
         _again=partial(

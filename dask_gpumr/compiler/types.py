@@ -50,7 +50,9 @@ class TupleOf(Type):
 
     def __str__(self) -> str:
         fields = (
-            map("{}: {}".format, self.names, self.items) if self.names else map(str, self.items)
+            map("{}: {}".format, self.names, self.items)
+            if self.python is dict
+            else map(str, self.items)
         )
         return f"{self.python.__name__}[{', '.join(fields)}]"
 

@@ -154,6 +154,11 @@ class Job:
                 self.derived[record] = self._program(changed)
 
     def _program(self, mapper: Compiled) -> Program:
+        if self.memory_limit and mapper.container_bytes > self.memory_limit // 3:
+            raise NotCompilable(
+                f"{self.mapper.location}: its captured containers take {mapper.container_bytes:,} "
+                "bytes, more than a third of gpumr.memory-limit. Raise that."
+            )
         layout = self.layout(mapper.key, mapper.value)
         if self.reducer and cells(layout.group).width > _WIDEST_KEY:
             raise NotCompilable(

@@ -21,7 +21,7 @@ from dask_gpumr.columns.keys import plain_key, plain_value
 from dask_gpumr.columns.objects import from_objects
 from dask_gpumr.compiler import pairs_of
 from dask_gpumr.compiler.pairs import brief
-from dask_gpumr.compiler.types import NONE, TupleOf, Type
+from dask_gpumr.compiler.types import NONE, Type
 from dask_gpumr.engines.job import Job, Program
 from dask_gpumr.engines.replay import Pair
 from dask_gpumr.engines.stopping import interruptible
@@ -36,6 +36,7 @@ _MOST_ROUNDS = 4  # Of sampling. Types that keep changing are not worth followin
 # all later chunks. So many records and such a share of a chunk, given up, call for one.
 _NOTABLE = (128, 0.002), (4, 0.02)
 _SUSPECTS = 128
+_CONTAINERS = list, tuple, dict
 
 
 class _Rounds:
@@ -105,12 +106,12 @@ def _settle(job: Job, record: Type | str, may_refuse: bool = True) -> None:
     keys, values = zip(*pairs, strict=True)
     value = joined(values, is_key=False) if job.reads_values else NONE
     columns = joined(keys, is_key=True) or program.mapper.key, value or program.mapper.value
-    fits = from_objects(TupleOf(columns), pairs)[1]
-    if may_refuse and not job.strict and fits.mean() < 0.5:
+    fits = from_objects(columns[1], values)[1]
+    odd = [x for x, fit in zip(values, fits, strict=True) if not fit and type(x) in _CONTAINERS]
+    if may_refuse and not job.strict and 2 * len(odd) > len(values):
         # Replay is slower than CPython by itself, which gets all cores.
-        example = brief(pairs[fits.argmin()])
         job.derived[record] = NotCompilable(
-            f"{job.mapper.location}: most of its pairs fit no column, such as {example}\n"
+            f"{job.mapper.location}: most of its values fit no column, such as {brief(odd[0])}\n"
             "Instead: give each list or tuple one length, or emit a pair for each item."
         )
     else:

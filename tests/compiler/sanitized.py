@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import dask
 import pytest
 
 _HEADERS = Path(__file__).with_name("sanitized_headers")
@@ -21,6 +22,8 @@ IS_ACTIVE = str(_HEADERS) in os.environ.get("CXX", "")
 
 def sanitized(function, *arguments):
     """Call a module's function on arguments that are literals."""
+    if dask.config.get("gpumr.engine", None) == "cuda":
+        pytest.skip("the cpu engine's turn covers it")
     asked = subprocess.run(["g++", "-print-file-name=libasan.so"], capture_output=True, text=True)
     if not Path(runtime := asked.stdout.strip()).is_absolute():
         pytest.skip("needs g++ with libasan")

@@ -173,11 +173,11 @@ def test_a_global_that_is_only_read():
     assert value_type(mapper) == INT
 
 
-def test_the_worker_needs_no_file(tmp_path):
+def test_the_worker_needs_no_file(tmp_path, monkeypatch):
     source = "import math\ndef half(n): return math.sqrt(n)\ndef mapper(n): return n, half(n)\n"
     sent = cloudpickle.dumps(capture(load(tmp_path / "job.py", source).mapper))
     (tmp_path / "job.py").unlink()
-    linecache.clearcache()
+    monkeypatch.setattr(linecache, "cache", {})
     assert compile_mapper(cloudpickle.loads(sent), INT).value == FLOAT
 
 

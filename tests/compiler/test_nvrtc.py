@@ -1,8 +1,13 @@
 """Generated code compiles for the GPU, which takes no GPU to check."""
 
+import csv
 import html
+import json
 import math
+import re
+import subprocess
 import unicodedata
+from importlib.metadata import distributions
 
 import numpy as np
 import pytest
@@ -58,3 +63,23 @@ def test_a_mapper_that_builds_text(cache_dir):
         yield f"{x:>12,.2f} {len(text):#x} {data.decode(errors='replace')!a}", 1
 
     assert build_cubin(compile_mapper(capture(mapper), STR).source + KERNEL, cache_dir, 90)
+
+
+def test_no_instruction_that_ptxas_gets_wrong(cache_dir):
+    """See `distance_up_to` in base.cuh."""
+    pytest.importorskip("cuda.bindings.nvrtc")
+    tools = [file for each in distributions(name="nvidia-cuda-nvdisasm") for file in each.files]
+    tool = next((file.locate() for file in tools if file.name == "nvdisasm"), None)
+    if tool is None:
+        pytest.skip("needs nvdisasm")
+
+    def mapper(line):
+        for name, text, *_ in csv.reader([line]):
+            found = re.search(r"(\w+).*(\d+);", json.loads(text)[name.lower()])
+            yield f"{found[1]:>9} {float(found[2]):.2f}".replace(name, "") + repr(name), 1.0
+
+    cubin = build_cubin(compile_mapper(capture(mapper), STR).source + KERNEL, cache_dir, 90)
+    code = subprocess.run([tool, "-c", cubin], capture_output=True, text=True, check=True).stdout
+    ours = code.partition("\n$__internal_")[0]  # CUDA's own routines follow.
+    assert "VIADDMNMX" in ours
+    assert not re.findall(r"VIADDMNMX.*-U?R.*", ours)
