@@ -94,7 +94,7 @@ def test_job():
     assert run(lambda n: (0, n)) == 13 and run(lambda n: (0, -n)) == -13
 """
     (tmp_path / "test_job.py").write_text(SETUP + test)
-    assert "1 passed" in python("-m", "pytest", "-q", "--disable-plugin-autoload")
+    assert "1 passed" in python("-m", "pytest", "--verbosity=0", "--disable-plugin-autoload")
 
 
 def test_ipython_cells(python):
