@@ -218,9 +218,13 @@ class Expressions(ABC):
                 known = Items(dict, (*fields.values(),), (*fields,))
                 made = made or new_table(b, dict, partial(each_item, b, known))
                 enter = partial(self.send, made, "__setitem__")
-                if not key:
+                if key:
+                    # CPython hashes only once the later entries are evaluated.
+                    with b.handling(b.handlers if node is nodes[-1] else ()):
+                        enter(key, value)
+                else:
                     b.require(is_instance(b, value, (dict,)), TypeError)
-                enter(key, value) if key else each_item(b, value, enter)
+                    each_item(b, value, enter)
         return made or fresh_table(b, Items(dict, (*fields.values(),), (*fields,)))
 
     def _unpack(self, targets: Sequence[ast.expr], value: Value) -> None:

@@ -184,6 +184,8 @@ def check_iterable(b: Builder, value: Value) -> None:
     """``iter(value)``, which Python calls when it makes an iterator that it may never use."""
     if isinstance(value, ir.Operand) and isinstance(value.type, Custom):
         value.type.check_iterable(b, value)
+    elif isinstance(value, Stream) and value.viewed:
+        check_iterable(b, value.viewed)
     elif not (isinstance(value, Stream | Items) or item_type(value) or known_length(value)):
         raise no_container("iteration", value)
 

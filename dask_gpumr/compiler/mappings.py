@@ -11,7 +11,7 @@ from dask_gpumr.compiler import ir
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.cases import by_case, each_case, marked
 from dask_gpumr.compiler.comparison import as_key, hashed, matches
-from dask_gpumr.compiler.custom import CustomMapping, Missing
+from dask_gpumr.compiler.custom import CustomMapping, Missing, class_of
 from dask_gpumr.compiler.iteration import each
 from dask_gpumr.compiler.stored_lists import InArena, StoredList
 from dask_gpumr.compiler.types import INT, STR, ListView
@@ -31,6 +31,7 @@ from dask_gpumr.compiler.values import (
 ItemConsumer = Callable[[Value, Value], object]
 #: Each change to a table calls one of these.
 CHANGES = "py::set_item", "py::enter", "py::withdraw"
+_VERSION = object()  # With a table, a key of the builder's state.
 _CANDIDATES = ListView("py::Candidates", INT)
 
 
@@ -65,8 +66,14 @@ class StoredTable(InArena, CustomMapping):
     def length(self, b: Builder, value: ir.Operand) -> ir.Operand:
         return b.call("py::length", INT, self._parts(b, value)[0][1])
 
+    def check_iterable(self, b: Builder, value: ir.Operand) -> None:
+        """An iterator raises if the table changes, even before its first use."""
+        b.state.setdefault((_VERSION, value), b.call("py::version_of", INT, value))
+
     def each_item(self, b: Builder, value: ir.Operand, body: ItemConsumer) -> None:
         version = b.call("py::version_of", INT, value)
+        if isinstance(at_iter := b.state.pop((_VERSION, value), None), ir.Operand):
+            b.insist("py::is_equal", version, at_iter)
 
         def take(at: ir.Operand) -> None:
             body(self._read(b, value, 0, at), self._read(b, value, 1, at))
@@ -132,7 +139,13 @@ class StoredTable(InArena, CustomMapping):
             b.spend(b.change("py::withdraw", INT, table, at))
             return item
 
+        with b.handling(()):  # An empty dict does not hash the key, and so may raise otherwise.
+            key = each_case(b, key, partial(_key_or_give_up, b))
         return self._search(b, table, key, remove, lambda *_: missing())
+
+
+def _key_or_give_up(b: Builder, key: Value) -> Value:
+    return b.give_up() if class_of(key) in (list, dict) else as_key(b, key)
 
 
 def new_table(

@@ -99,6 +99,7 @@ class Frame(Expressions):
     _then: Then
     _consumer: Consumer | None
     _collected: str | None
+    _outer_handlers: int
 
     def __init__(self, source: Source, scope: Scope) -> None:
         super().__init__(source, scope)
@@ -114,6 +115,7 @@ class Frame(Expressions):
     ) -> Value:
         """Lower the body. ``consumer`` gets what it yields, or appends to ``collected``."""
         self._then, self._consumer, self._collected = self.b.from_here(then), consumer, collected
+        self._outer_handlers = len(self.b.handlers)
 
         def body(returned: ir.Block) -> Value:
             self._returned = returned
@@ -253,7 +255,16 @@ class Frame(Expressions):
 
     def _yield(self, item: ast.expr | None) -> None:
         assert self._consumer is not None
-        self._consumer(self.optional(item))
+        value, exits = self.optional(item), self.b.exits
+        own = () if self._collected else self.b.handlers[self._outer_handlers :]
+        try:
+            self._consumer(value)
+        finally:
+            if self.b.exits > exits and any(issubclass(GeneratorExit, h.catches) for h in own):
+                raise Refusal(
+                    "a bare except would run when this generator is abandoned",
+                    "write `except Exception:`",
+                )
 
     def _for(self, node: ast.For, broken: ir.Block) -> None:
         def take(item: Value) -> None:

@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+import dask_gpumr as mr
 from tests.compiler.oracle import check, define, run
 from tests.compiler.test_containers import bodies, inputs
 
@@ -109,3 +110,27 @@ def test_a_list_that_is_returned_from_a_try_reaches_its_handler():
                 return [(0, 0)]
 
     assert run(["1 x", "2"], mapper) == ([(0, 0), (2, 1)], 0)
+
+
+def test_faults_that_depend_on_when_cpython_looks():
+    functions = bodies(
+        "d = dict.fromkeys(w); g = enumerate(d.values()); d['a'] = 1; return list(g)",
+        "d = dict.fromkeys(w)\ntry:\n    d.pop(w if n else s)\nexcept TypeError:\n    return 1",
+        "try:\n    return len({(n or w): 1, 2: 1 // n})\nexcept TypeError:\n    return -1",
+    )
+    check(functions, inputs(count=5), gives_up=lambda s, n: bool(n))
+
+
+def test_a_generator_that_would_catch_its_own_end_is_refused():
+    def mapper(line):
+        def words():
+            try:
+                yield line
+            except:  # noqa: E722
+                seen.append(1)
+
+        seen = []
+        return next(words()), len(seen)
+
+    with pytest.raises(mr.NotCompilable, match="abandoned"):
+        run(["a"], mapper)
