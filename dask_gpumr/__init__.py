@@ -9,7 +9,7 @@ from dask_gpumr.api import map_reduce
 from dask_gpumr.errors import FallbackWarning, NotCompilable
 from dask_gpumr.graph.processes import IS_HELPER
 from dask_gpumr.graph.text_bag import read_text
-from dask_gpumr.reducers import per_group
+from dask_gpumr.reducers import per_field, per_group, top
 
 if TYPE_CHECKING:
     from dask_gpumr.cluster import LocalGPUCluster
@@ -19,9 +19,11 @@ __all__ = [
     "LocalGPUCluster",
     "NotCompilable",
     "map_reduce",
+    "per_field",
     "per_group",
     "primitives",
     "read_text",
+    "top",
 ]
 
 Bag.map_reduce_gpu = map_reduce  # type: ignore[attr-defined]

@@ -35,8 +35,10 @@ def map_reduce(
     mapper
         Takes a record. Yields ``(key, value)`` pairs, or returns pairs, one pair or None.
     reducer
-        ``"sum"``, ``"count"``, ``"min"``, ``"max"``, ``"mean"``, ``"list"``, a tuple of reducers,
-        an associative function of two values, ``per_group(f)``, or None for no grouping.
+        ``"sum"``, ``"count"``, ``"min"``, ``"max"``, ``"mean"``, ``"var"``, ``"std"``,
+        ``"median"``, ``"first"``, ``"last"``, ``"list"``, ``"set"``, ``"nunique"``, ``top(k)``, a
+        tuple of reducers, ``per_field(...)``, an associative function of two values,
+        ``per_group(f)``, or None for no grouping.
     engine
         ``"auto"``, ``"cuda"``, ``"cpu"`` or ``"python"``. By default the setting ``gpumr.engine``,
         or else ``"auto"``, with which each worker takes the fastest that it has.

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
 
 from dask_gpumr.compiler.types import FLOAT, INT, TupleOf, Type, UnionOf
 
 INT_OR_FLOAT = UnionOf((INT, FLOAT))
+#: The classes of the values that have fields.
+ROWS: Any = (tuple, list, np.ndarray, np.void)
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,10 @@ class Fold:
     parts: tuple[Fold, ...] = ()  # The folds whose states make up this one's.
     #: For the same reducer's states of narrower values, by their type: their words as this one's.
     adapters: Mapping[Type, Callable[[Any], Any]] = field(default_factory=dict)
+
+    def of_field(self, index: int) -> Fold:
+        """The same, on one field of a tuple."""
+        return replace(self, cpp=f"Field<{index}, {self.cpp}>")
 
     @staticmethod
     def all_of(folds: Sequence[Fold]) -> Fold:

@@ -1,4 +1,4 @@
-"""Counts, extremes, lists, and tuples of reducers."""
+"""Counts, extremes and lists."""
 
 from __future__ import annotations
 
@@ -111,34 +111,3 @@ class PerGroup(List):
             f"{self._captured.location}: per_group functions run in CPython. For speed, use a "
             "named reducer or a function of two values."
         )
-
-
-class Several(Reducer):
-    """Each of some reducers on the same values."""
-
-    def __init__(self, parts: tuple[Reducer, ...]) -> None:
-        self._parts = parts
-        self.name = "-".join(part.name for part in parts)
-        self.ordered = any(part.ordered for part in parts)
-        self.collects = any(part.collects for part in parts)
-        self.reads_values = any(part.reads_values for part in parts)
-        self.is_checked = any(part.is_checked for part in parts)
-
-    def start(self, values: list[Any]) -> tuple[Any, ...]:
-        return tuple(part.start(values) for part in self._parts)
-
-    def merge(self, states: list[tuple[Any, ...]]) -> tuple[Any, ...]:
-        return tuple(part.merge([s[at] for s in states]) for at, part in enumerate(self._parts))
-
-    def finish(self, key: Any, state: tuple[Any, ...]) -> tuple[Any, ...]:
-        return tuple(part.finish(key, s) for part, s in zip(self._parts, state, strict=True))
-
-    def check(self, states: list[tuple[Any, ...]]) -> None:
-        for at, part in enumerate(self._parts):
-            part.check([state[at] for state in states])
-
-    def fold(self, value: Type | None) -> Fold | None:
-        folds = [fold for part in self._parts if (fold := part.fold(value))]
-        # Float sums divide a key's values by window, which would break up their order.
-        is_divided = self.ordered and any(fold.float_sums for fold in folds)
-        return None if is_divided or len(folds) < len(self._parts) else Fold.all_of(folds)

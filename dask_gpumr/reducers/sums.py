@@ -15,11 +15,10 @@ import numpy as np
 
 from dask_gpumr.columns.keys import plain_value
 from dask_gpumr.compiler.types import BOOL, FLOAT, INT, TupleOf, Type
-from dask_gpumr.reducers.base import INT_OR_FLOAT, Fold, Reducer
+from dask_gpumr.reducers.base import INT_OR_FLOAT, ROWS, Fold, Reducer
 from dask_gpumr.reducers.simple import Count
 
 _UNIT_BITS = 1074  # Every finite float is a whole multiple of 2**-1074.
-_ROWS: Any = (tuple, list, np.ndarray, np.void)
 _INTEGERS = frozenset({int, bool})
 
 # A compiled float sum counts multiples of 2 ** (_LOWEST_BIT + window * _WINDOW_BITS).
@@ -65,7 +64,7 @@ def total(values: list[Any]) -> Any:
 
     if has(np.ndarray) and any(type(value) is np.ndarray and not value.ndim for value in values):
         return total([plain_value(v[()]) if type(v) is np.ndarray else v for v in values])
-    if has(_ROWS):
+    if has(ROWS):
         return _field_totals(values)
     if all(
         issubclass(k, int | Fraction | float | complex | FloatSum | ComplexSum) for k in classes
@@ -94,7 +93,7 @@ def _few_floats(values: list[float]) -> list[float]:
 
 def _field_totals(rows: list[Any]) -> tuple[Any, ...]:
     for row in rows:
-        if not isinstance(row, _ROWS):
+        if not isinstance(row, ROWS):
             raise TypeError(f"cannot add {_rounded(row)!r} to a tuple, list or array row")
         if len(row) != len(rows[0]):
             raise ValueError(f"cannot add rows of lengths {len(rows[0])} and {len(row)}")
@@ -203,7 +202,7 @@ class Sum(Reducer):
         if not isinstance(value, TupleOf) or value.python is dict:
             return None
         fields = [
-            replace(fold, cpp=f"Field<{index}, {fold.cpp}>")
+            fold.of_field(index)
             for index, item in enumerate(value.items)
             if (fold := self.fold(item))
         ]

@@ -1,0 +1,81 @@
+"""Reducers that are made of others, and give a tuple."""
+
+from __future__ import annotations
+
+import reprlib
+from operator import itemgetter
+from typing import Any
+
+from dask_gpumr.columns.keys import are_plain, plain_value
+from dask_gpumr.compiler.types import TupleOf, Type
+from dask_gpumr.reducers.base import ROWS, Fold, Reducer
+
+
+class Several(Reducer):
+    """Each of some reducers on the same values."""
+
+    def __init__(self, parts: tuple[Reducer, ...]) -> None:
+        self._parts = parts
+        self.name = "-".join(part.name for part in parts)
+        self.ordered = any(part.ordered for part in parts)
+        self.collects = any(part.collects for part in parts)
+        self.reads_values = any(part.reads_values for part in parts)
+        self.is_checked = any(part.is_checked for part in parts)
+
+    def start(self, values: list[Any]) -> tuple[Any, ...]:
+        return tuple(part.start(values) for part in self._parts)
+
+    def merge(self, states: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+        return tuple(part.merge([s[at] for s in states]) for at, part in enumerate(self._parts))
+
+    def finish(self, key: Any, state: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(part.finish(key, s) for part, s in zip(self._parts, state, strict=True))
+
+    def check(self, states: list[tuple[Any, ...]]) -> None:
+        for at, part in enumerate(self._parts):
+            part.check([state[at] for state in states])
+
+    def fold(self, value: Type | None) -> Fold | None:
+        folds = [fold for fold in self._folds(value) if fold]
+        # Float sums divide a key's values by window, which would break up their order.
+        is_divided = self.ordered and any(fold.float_sums for fold in folds)
+        return None if is_divided or len(folds) < len(self._parts) else Fold.all_of(folds)
+
+    def _folds(self, value: Type | None) -> list[Fold | None]:
+        return [part.fold(value) for part in self._parts]
+
+
+class PerField(Several):
+    """Each of some reducers on its own field of the values."""
+
+    def __init__(self, parts: tuple[Reducer, ...]) -> None:
+        super().__init__(parts)
+        self.reads_values = True  # If only to see that they have these fields.
+
+    def start(self, values: list[Any]) -> tuple[Any, ...]:
+        if set(map(type, values)) != {tuple} or set(map(len, values)) != {len(self._parts)}:
+            values = [*map(self._fields, values)]
+            values = values if are_plain(values) else [*map(plain_value, values)]
+        return tuple(
+            part.start([*map(itemgetter(at), values)]) for at, part in enumerate(self._parts)
+        )
+
+    def _fields(self, value: Any) -> tuple[Any, ...]:
+        if not isinstance(value, ROWS):
+            raise TypeError(
+                f"per_field takes tuples, lists or array rows as values, not {reprlib.repr(value)}"
+            )
+        if len(value) != len(self._parts):
+            raise ValueError(
+                f"per_field needs one reducer for each field: it has {len(self._parts)}, "
+                f"and the value {reprlib.repr(value)} has {len(value)}"
+            )
+        return tuple(value)
+
+    def _folds(self, value: Type | None) -> list[Fold | None]:
+        fields = value.items if isinstance(value, TupleOf) and value.python is not dict else ()
+        if len(fields) != len(self._parts):
+            super()._folds(None)  # Raises for a function that no type of value would compile.
+            return []
+        folds = [part.fold(field) for part, field in zip(self._parts, fields, strict=True)]
+        return [fold and fold.of_field(index) for index, fold in enumerate(folds)]
