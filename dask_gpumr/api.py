@@ -31,7 +31,7 @@ def map_reduce(
     Parameters
     ----------
     collection
-        A Dask Bag, a Dask, NumPy or CuPy array, or a tuple of arrays of one length.
+        A Dask Bag or DataFrame, a Dask, NumPy or CuPy array, or a tuple of arrays of one length.
     mapper
         Takes a record. Yields ``(key, value)`` pairs, or returns pairs, one pair or None.
     reducer

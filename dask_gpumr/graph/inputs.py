@@ -55,11 +55,14 @@ def as_input(
         except Unfused as reason:
             steps = f"run in CPython: {reason}" if reads_text(collection) else None
             return replace(_bag(collection), steps=steps), job
+    if _is_frame(collection):
+        return _frame(collection, job), job
     members = collection if isinstance(collection, tuple) else (collection,)
     if not members or not all(map(_is_array, members)):
         raise TypeError(
-            f"cannot take records from a {type(collection).__name__}: pass a Dask Bag, a Dask, "
-            "NumPy or CuPy array, or a tuple of arrays. For a list, use dask.bag.from_sequence."
+            f"cannot take records from a {type(collection).__name__}: pass a Dask Bag or "
+            "DataFrame, a Dask, NumPy or CuPy array, or a tuple of arrays. For a list, use "
+            "dask.bag.from_sequence, and for pandas, dask.dataframe.from_pandas."
         )
     if any(member.ndim == 0 for member in members):
         raise ValueError("an array's records lie along axis 0, and this one has no axes")
@@ -76,6 +79,10 @@ def as_input(
 def _is_lazy(item: Any) -> bool:
     """Whether it is a Dask array, asked without importing ``dask.array`` into helper processes."""
     return "dask.array" in sys.modules and isinstance(item, sys.modules["dask.array"].Array)
+
+
+def _is_frame(item: Any) -> bool:
+    return isinstance(item, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ()))
 
 
 def _is_array(item: Any) -> bool:
@@ -115,6 +122,14 @@ def _bag(bag: Bag) -> Input:
     each = len(first) * _ITEM_BYTES if isinstance(first, list) else _PARTITION_BYTES
     size = getattr(bag, "_assumed_bytes", len(keys) * each)
     return Input(tasks, known, "the items of a Bag", size, [bag])
+
+
+def _frame(frame: Any, job: Job) -> Input:
+    from dask_gpumr.graph.partitions import Partitions  # It imports pandas.
+
+    parts = Partitions(frame, job.mapper)
+    size = len(parts.keys) * _PARTITION_BYTES
+    return Input(parts.sources(), parts.record_type(), str(parts), size, [parts.tasks])
 
 
 def _arrays(members: Sequence[Any], is_tuple: bool, job: Job, capacity: Capacity) -> Input:

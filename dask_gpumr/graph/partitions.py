@@ -1,0 +1,71 @@
+"""A Dask DataFrame's partitions, with only the columns that a mapper uses."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import dask
+import numpy as np
+import pandas as pd
+from dask._task_spec import Alias
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+
+from dask_gpumr.compiler import Captured
+from dask_gpumr.compiler.types import Type
+from dask_gpumr.graph.used_fields import used_fields
+from dask_gpumr.sources.frames import FrameSource, Projection, field_names
+from dask_gpumr.sources.series import depends_on_values
+
+
+class Partitions:
+    def __init__(self, frame: Any, mapper: Captured) -> None:
+        if not isinstance(frame._meta, pd.DataFrame):
+            raise TypeError("the partitions must be pandas DataFrames: call to_backend('pandas')")
+        self._projection = projection = _projection(frame._meta, mapper)
+        if projection:
+            frame = frame[[frame.columns[at] for at in projection.places]]
+        self._meta = frame._meta
+        # Tuning joins partitions, whose numbers the notes on errors give.
+        with dask.config.set({"optimization.tune.active": False}):
+            frame = frame.optimize()
+        self.keys = frame.__dask_keys__()
+        graph = {key: _keyed(key, node) for key, node in frame.__dask_graph__().items()}
+        layer = f"partitions-{frame._name}"
+        #: A collection that has the tasks of all ``keys``, in the kind of graph that a Bag has.
+        self.tasks = Delayed(
+            self.keys[0], HighLevelGraph.from_collections(layer, graph), layer=layer
+        )
+
+    def sources(self) -> list[Any]:
+        return [(FrameSource, key, at, self._projection) for at, key in enumerate(self.keys)]
+
+    def record_type(self) -> Type | str | None:
+        if any(map(depends_on_values, self._meta.dtypes)):
+            return None
+        return FrameSource(self._meta, 0, self._projection).record_type
+
+    def __str__(self) -> str:
+        read = f"the columns {list(self._meta.columns)}" if self._projection else "all columns"
+        return f"the rows of a DataFrame, of which {read} are read"
+
+
+def _keyed(key: Any, node: Any) -> Any:
+    """``from_delayed`` makes aliases that bear their target's key, which a Bag fuses wrongly."""
+    return Alias(key, node.target) if isinstance(node, Alias) else node
+
+
+def _projection(meta: pd.DataFrame, mapper: Captured) -> Projection | None:
+    """None for all columns, and where a list of labels may not select just those columns."""
+    if not meta.columns.is_unique or not {str, int}.issuperset(map(type, meta.columns)):
+        return None
+    names = field_names(meta)
+    # Not every reader keeps the number of rows when it is asked for no column.
+    places = used_fields(mapper, names) or _cheapest(meta)
+    return Projection(names, tuple(places)) if len(places) < len(names) else None
+
+
+def _cheapest(meta: pd.DataFrame) -> list[int]:
+    """A column of NumPy's numbers if there is one, since it has no missing value to replay."""
+    is_plain = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in meta.dtypes]
+    return sorted(range(len(is_plain)), key=lambda at: not is_plain[at])[:1]

@@ -1,0 +1,126 @@
+"""The rows of a pandas DataFrame, as ``itertuples(index=False)`` gives them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dask_gpumr.columns.arrow import struct
+from dask_gpumr.columns.table import Table, cells
+from dask_gpumr.compiler.library.frame_rows import FrameRow, Unheld, row_class
+from dask_gpumr.compiler.types import Type
+from dask_gpumr.sources.base import CountedChunk, Source
+from dask_gpumr.sources.series import field_type, from_column
+
+_MOST_FIELDS = 128  # C++ compilers limit how deeply they nest the templates of a tuple.
+_NOT_READ = Unheld("was not read")
+
+
+class _NotRead:
+    """Stands in the fields that the mapper never looks at. Only an error's note shows it."""
+
+    def __repr__(self) -> str:
+        return "..."
+
+
+def field_names(frame: Any) -> tuple[str, ...]:
+    return row_class(tuple(map(str, frame.columns)))._fields  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Projection:
+    """The fields of a whole row, and the places among them of the columns that were read."""
+
+    names: tuple[str, ...]
+    places: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class FrameSource(Source):
+    frame: pd.DataFrame
+    partition: int
+    projection: Projection | None  # None if the frame has all its columns.
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return self.projection.names if self.projection else field_names(self.frame)
+
+    def columns(self) -> dict[int, pd.Series]:
+        """By their places in a row."""
+        places = self.projection.places if self.projection else range(len(self.names))
+        return dict(zip(places, (column for _, column in self.frame.items()), strict=True))
+
+    @cached_property
+    def record_type(self) -> FrameRow | str:
+        found = {at: field_type(column) for at, column in self.columns().items()}
+        row = FrameRow(self.names, tuple(found.get(at, _NOT_READ) for at in range(len(self.names))))
+        if len(row.stored.items) > _MOST_FIELDS:
+            return (
+                f"it may use {len(row.stored.items)} columns, and compiled code takes "
+                f"{_MOST_FIELDS}. Select fewer first."
+            )
+        return row
+
+    @cached_property
+    def row_bytes(self) -> int:
+        row = self.record_type
+        width = cells(row.stored).width if isinstance(row, FrameRow) else 0
+        held = sum(column.nbytes for column in self.columns().values())
+        return int(max(8, 8 * width, held // max(1, len(self.frame))))
+
+    def usual_type(self) -> Type | str | None:
+        return self.record_type if len(self.frame) else None
+
+    def chunks(self, size: int) -> Iterator[FrameRows]:
+        return FrameRows(self, 0, len(self.frame)).divided(size)
+
+
+class FrameRows(CountedChunk):
+    reader = "RowReader"
+
+    def __init__(self, source: FrameSource, start: int, stop: int) -> None:
+        self._source = source
+        self._start, self._stop = start, stop
+        self.count = stop - start
+        self.record_type = source.record_type
+        self.nbytes = self.count * source.row_bytes
+
+    def divided(self, size: int) -> Iterator[FrameRows]:
+        step = max(1, size * self.count // max(1, self.nbytes))
+        for start in range(self._start, self._stop, step):
+            yield FrameRows(self._source, start, min(start + step, self._stop))
+
+    def _columns(self) -> dict[int, pd.Series]:
+        whole = self._source.columns()
+        return {at: column.iloc[self._start : self._stop] for at, column in whole.items()}
+
+    def buffers(self) -> list[Any]:
+        row = self.record_type
+        assert isinstance(row, FrameRow)
+        fields, fits = [], np.ones(self.count, bool)
+        for at, column in self._columns().items():
+            if isinstance(kind := row.fields[at], Type):
+                field, field_fits = from_column(kind, column)
+                fields.append(field)
+                fits &= field_fits
+        table = Table.from_arrow(row.stored, struct(fields, self.count))
+        self.nbytes = max(self.nbytes, table.nbytes)  # Objects and categories may be long strings.
+        return [table.rows, table.heap, fits]
+
+    def records(self, selection: Sequence[int] | None = None) -> Iterator[tuple[int, Any]]:
+        marks = range(self.count) if selection is None else selection
+        names = self._source.names
+        fields: list[Iterable[Any]] = [repeat(_NotRead())] * len(names)
+        for at, column in self._columns().items():
+            fields[at] = column if selection is None else column.iloc[selection]
+        rows = zip(*fields, strict=False) if fields else repeat(())
+        return zip(marks, map(row_class(names)._make, rows), strict=False)
+
+    def place(self, mark: int) -> str:
+        return f"row {self._start + mark} of partition {self._source.partition}"

@@ -1,0 +1,227 @@
+"""Dask DataFrames as input, against what ``itertuples`` gives for each partition."""
+
+import datetime
+import functools
+import subprocess
+import sys
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from dask.callbacks import Callback
+from distributed import Client
+
+import dask_gpumr as mr
+from dask_gpumr.compiler import capture
+from dask_gpumr.graph.used_fields import used_fields
+from tests.reference import check, typed
+
+WORDS = ["", "é", "a rather long string", "b"]
+COLUMNS = {
+    "small": np.array([-128, 0, 5, 127], "i1"),
+    "huge": np.array([0, 1, 2**63 - 1, 7], "u8"),
+    "single": np.array([0.1, np.nan, -np.inf, 3], "f4"),
+    "flag": [True, False, True, True],
+    "text": pd.array(WORDS, "string[pyarrow]"),
+    "python text": pd.array(WORDS, "string[python]"),
+    "objects": pd.Series(WORDS, dtype=object),
+    "mixed": pd.Series([None, 1, "a", 2.5], dtype=object),
+    "days": pd.Series([datetime.date(2020, 2, day) for day in (1, 2, 28, 29)], dtype=object),
+    "kind": pd.Categorical(WORDS),
+    "grade": pd.Categorical([3, 1, 3, 2]),
+    "count": pd.array([1, -2, 3, 2**31 - 1], "Int32"),
+    "wide": pd.array([1, 2, 3, 4], "UInt64"),
+    "ratio": pd.array([0.1, 2, 3, 4], "Float32"),
+    "maybe": pd.array([True, False, True, False], "boolean"),
+    "arrow_int": pd.array([1, 2, 3, -4], "int16[pyarrow]"),
+    "arrow_float": pd.array([0.1, 2, 3, 4], "float32[pyarrow]"),
+    "arrow_bool": pd.array([True, False, False, True], "bool[pyarrow]"),
+    "arrow_text": pd.array(WORDS, pd.ArrowDtype(pa.string())),
+    "class": pd.array([word.encode() for word in WORDS], pd.ArrowDtype(pa.binary())),
+}
+#: For each of these columns, a value that no table holds.
+ODD = {"huge": 2**63, "objects": "\ud800", "mixed": pd.NaT, "days": pd.NA}
+ODD |= dict.fromkeys(["text", "python text", *list(COLUMNS)[9:]])
+
+
+def lazy(*parts):
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_delayed([*map(dask.delayed, parts)], parts[0][:0], verify_meta=False)
+
+
+def rows(*parts):
+    return [row for part in parts for row in part.itertuples(index=False)]
+
+
+def every_dtype():
+    picks = np.random.default_rng(0).integers(0, 4, 400)
+    frame = pd.DataFrame(COLUMNS).iloc[picks].reset_index(drop=True)
+    for at, (name, odd) in enumerate(ODD.items()):
+        frame.loc[7 + 21 * at, name] = odd
+    return frame[:150], frame[:0], frame[150:]
+
+
+def fields(row):
+    return row.small, (*row, row.count // 2, row.ratio * 0.1, row._5, len(row))
+
+
+def plain(item):
+    if isinstance(item, tuple):
+        return tuple(map(plain, item))
+    return item.item() if isinstance(item, np.generic) else "NA" if item is pd.NA else item
+
+
+def test_every_dtype_gives_the_values_of_itertuples(compiled_engine):
+    parts = every_dtype()
+    result = mr.map_reduce(lazy(*parts), fields, None, strict=True)
+    pairs, stats = dask.compute(result, result.stats())
+    assert repr([*map(plain, pairs)]) == repr([plain(fields(row)) for row in rows(*parts)])
+    assert stats["replayed"] == len(ODD)
+
+
+def test_python_gets_the_rows_of_itertuples():
+    parts = [part.assign(when=pd.Timestamp("2020-01-01")) for part in every_dtype()]
+
+    def described(row):
+        return 0, (repr(row), [repr(type(field)) for field in (row, *row)])
+
+    check(lazy(*parts), rows(*parts), described, None, engine="python")
+
+
+def sales(count=3000):
+    random = np.random.default_rng(0)
+    shops = pd.array([f"the shop number {n}" for n in random.integers(0, 9, count)], "string")
+    when = pd.date_range("2020-01-01", periods=count, freq="h")
+    return pd.DataFrame({"when": when, "shop": shops, "price": random.random(count), "note": "x"})
+
+
+def takings(row):
+    return row.shop, row.price
+
+
+def test_parquet_is_projected_and_read_only_at_compute(engine, tmp_path, monkeypatch):
+    frame, asked, computes = sales(), [], []
+    dd.from_pandas(frame, 3).to_parquet(tmp_path)
+    stored = dd.read_parquet(tmp_path)
+    reader = stored.expr.engine
+    read = reader.read_partition
+
+    def spy(fs, pieces, columns, *args, **options):
+        asked.append(set(columns) & set(frame.columns))
+        return read(fs, pieces, columns, *args, **options)
+
+    monkeypatch.setattr(reader, "read_partition", spy)
+    with Callback(start=computes.append):
+        assert "is compiled" in mr.map_reduce(stored, takings, strict=True).explain()
+    assert not computes
+    assert not asked
+    stats = check(stored, rows(frame), takings, strict=True)
+    assert stats["replayed"] == (len(frame) if engine == "python" else 0)
+    assert asked == [{"shop", "price"}] * 3
+
+
+def test_an_error_names_the_partition_and_the_row(compiled_engine):
+    frame = sales(30)
+    frame.loc[24, "price"] = 0
+    with pytest.raises(ZeroDivisionError) as caught:
+        mr.map_reduce(dd.from_pandas(frame, 3), lambda row: (row.shop, 1 / row.price)).compute()
+    assert "row 4 of partition 2" in caught.value.__notes__[0]
+
+
+@pytest.mark.parametrize(
+    "mapper",
+    [
+        lambda row: (row.when.hour, 1),
+        lambda row: (row.when is pd.NaT, 1),
+        lambda row: (isinstance(row.when, datetime.datetime), 1),
+        lambda row: (bool(row[0]), 1),
+    ],
+)
+def test_a_mapper_that_uses_a_timestamp_runs_in_cpython(mapper):
+    frame = sales(30)
+    with pytest.warns(mr.FallbackWarning, match="the column when has the dtype datetime64"):
+        check(dd.from_pandas(frame, 2), rows(frame), mapper, engine="cpu")
+
+
+def test_a_timestamp_that_is_only_unpacked_does_no_harm():
+    def unpacking(row):
+        _, shop, price, _ = row
+        return shop, price
+
+    result = mr.map_reduce(dd.from_pandas(sales(30), 2), unpacking, strict=True)
+    assert "is compiled" in result.explain()
+
+
+def second(scale, row):
+    return row.b * scale
+
+
+class Scaler:
+    def __call__(self, row):
+        return row.a, second(2, row)
+
+
+def rebinding(row):
+    row += (1,)
+    return row[-1], 1
+
+
+def shadowing(row, second=lambda scale, row: row.c):
+    return row.a, second(1, row)
+
+
+@pytest.mark.parametrize(
+    ("mapper", "used"),
+    [
+        (lambda row: (row.a, row[-1]), "ad"),
+        (lambda row: [(row[2], n) for n in range(row.a)], "ac"),
+        (lambda row: (row.d, second(2, row)), "bd"),
+        (lambda row: (row.d, second(row=row, scale=2)), "bd"),
+        (lambda row: (print(row.c), 1), "c"),
+        (functools.partial(second, 2), "b"),
+        (Scaler(), "ab"),
+        (lambda row: (0, 1), ""),
+        (lambda row: (row.a, row), "abcd"),
+        (lambda row: (row[row.a], 1), "abcd"),
+        (lambda row: (row[4], 1), "abcd"),
+        (lambda row: (row._asdict()["a"], 1), "abcd"),
+        (lambda row: (f"{row}", 1), "abcd"),
+        (lambda row: (second(*[2], row), 1), "abcd"),
+        (lambda row: (eval("row.b"), row.a), "abcd"),
+        (lambda *given: (given[0].a, 1), "abcd"),
+        (rebinding, "abcd"),
+        (shadowing, "abcd"),
+        (tuple, "abcd"),
+    ],
+)
+def test_used_fields(mapper, used):
+    assert "".join("abcd"[at] for at in used_fields(capture(mapper), "abcd")) == used
+
+
+@pytest.mark.parametrize("labels", [[5, 0, 1], ["a", "a", "b"], ["def", "_x", "a b"]])
+@pytest.mark.parametrize("mapper", [lambda row: (row._1, row[2]), lambda row: (0, 1)])
+def test_labels_that_are_not_names(labels, mapper):
+    frame = pd.DataFrame(np.arange(12).reshape(4, 3), columns=labels)
+    check(lazy(frame), rows(frame), mapper, engine="python")
+
+
+def test_no_rows():
+    assert mr.map_reduce(dd.from_pandas(sales(0), 1), takings, engine="cpu").compute() == []
+
+
+def test_under_a_client():
+    frame = sales()
+    parts = frame[:1000], frame[:0], frame[1000:]
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
+    with Client(n_workers=2, threads_per_worker=1, processes=False, **loopback):
+        check(lazy(*parts).persist(), rows(frame), takings, engine="cpu", strict=True)
+        whole = mr.map_reduce(lazy(*parts), lambda row: (0, row), None, engine="python").compute()
+    assert typed([tuple(row) for _, row in whole]) == typed([*map(tuple, rows(frame))])
+
+
+def test_importing_the_package_leaves_pandas_alone():
+    code = "import sys, dask_gpumr; assert not {'pandas', 'dask.dataframe'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
