@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from dask_gpumr import reducers, settings
@@ -67,9 +68,12 @@ def map_reduce(
     if split_out is not None and (not hasattr(split_out, "__index__") or split_out < 1):
         raise ValueError(f"split_out must be a positive whole number, not {split_out!r}")
 
+    resolved = None if reducer is None else reducers.resolve(reducer)
     job = Job(
-        mapper=capture(mapper),
-        reducer=None if reducer is None else reducers.resolve(reducer),
+        mapper=replace(
+            capture(mapper), may_spread_arrays=bool(resolved and resolved.spreads_arrays)
+        ),
+        reducer=resolved,
         engine=engine,
         strict=strict,
         cache_dir=settings.cache_dir(),

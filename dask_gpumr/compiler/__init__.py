@@ -8,7 +8,7 @@ the types are known, in these layers:
 ``library/``, ``prelude/``                   an entry in ``registry`` for each function or method
 ``stored_lists``, ``mappings``, ``frozen``   containers
 ``arithmetic``, ``comparison``,              the meaning of each operation, for the types at hand
-``iteration``, ``subscripts``
+``iteration``, ``subscripts``, ``arrays``
 ``builder``, ``merging``, ``cases``          control flow, and the types of variables across it
 ``ir``, ``pruning``, ``render``              the typed IR, and its C++, which calls cuda/semantics
 ==========================================  =====================================================

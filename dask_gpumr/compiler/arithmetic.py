@@ -42,6 +42,7 @@ DIVIDE = Operator("/", operator.truediv, "py::divide")
 FLOOR_DIVIDE = Operator("//", operator.floordiv, "py::floor_divide")
 MODULO = Operator("%", operator.mod, "py::modulo")
 POWER = Operator("**", operator.pow, "py::power")
+MATRIX_MULTIPLY = Operator("@", operator.matmul, "", kinds="")
 _SHIFT_LEFT = Operator("<<", operator.lshift, "py::shift_left", "iu")
 OPERATORS: dict[type[ast.operator], Operator] = {
     ast.Add: ADD,
@@ -51,6 +52,7 @@ OPERATORS: dict[type[ast.operator], Operator] = {
     ast.FloorDiv: FLOOR_DIVIDE,
     ast.Mod: MODULO,
     ast.Pow: POWER,
+    ast.MatMult: MATRIX_MULTIPLY,
     ast.LShift: _SHIFT_LEFT,
     ast.RShift: Operator(">>", operator.rshift, "py::shift_right", "iu"),
     ast.BitAnd: Operator("&", operator.and_, "py::bit_and", "biu"),

@@ -10,6 +10,8 @@ from datetime import date, datetime, timedelta
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from dask_gpumr.compiler import ir, registry
 from dask_gpumr.compiler.arithmetic import as_index, as_item, convert, number_of, numeric, promote
 from dask_gpumr.compiler.builder import Builder
@@ -126,6 +128,8 @@ def relate(b: Builder, relation: Relation, left: Value, right: Value) -> Value:
         return split(b, left, lambda case: relate(b, relation, case, right))
     if is_dynamic(right):
         return split(b, right, lambda case: relate(b, relation, left, case))
+    if np.ndarray in (class_of(left), class_of(right)):
+        return registry.lookup(b, vars(np.ndarray)[f"__{relation.python.__name__}__"])(left, right)
     is_equality, kin = relation.is_equality, (_kin(left), _kin(right))
     if number_of(left) and number_of(right):
         return _relate_numbers(b, relation, left, right)

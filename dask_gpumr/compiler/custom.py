@@ -10,8 +10,10 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from dask_gpumr.compiler import ir
-from dask_gpumr.compiler.numeric_types import as_number
+from dask_gpumr.compiler.numeric_types import ArrayOf, as_number
 from dask_gpumr.compiler.types import ListView, Scalar, Type
 from dask_gpumr.compiler.values import (
     FALSE,
@@ -39,6 +41,8 @@ class Custom(Type):
     python: type
     #: Whether compiled code can change it, through any name.
     is_mutable = False
+    #: Whether its operand holds all of it, so that it can be stored, or be one of several cases.
+    is_data = True
 
     def __str__(self) -> str:
         return self.python.__name__
@@ -160,5 +164,7 @@ def class_of(value: Value) -> type | None:
         return number.dtype.type if number.numpy else type(number.dtype.type(0).item())
     if isinstance(kind, ListView):
         return list
+    if isinstance(kind, ArrayOf):
+        return np.ndarray
     is_known = isinstance(kind, Scalar | Custom) and not isinstance(kind, Dynamic)
     return getattr(kind, "python") if is_known else None  # noqa: B009

@@ -109,7 +109,7 @@ def is_data(value: Value, depth: int = _DEEPEST_CASE) -> bool:
         return depth > 0 and all(is_data(item, depth - 1) for item in value.items)
     if isinstance(value, Either):
         return all(is_data(case.value, depth) for case in value.cases)
-    return isinstance(value, ir.Operand)
+    return isinstance(value, ir.Operand) and getattr(value.type, "is_data", True)
 
 
 def parts_of(value: Value) -> Iterator[Value]:

@@ -11,6 +11,8 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from dask_gpumr.compiler import ir, subscripts
 from dask_gpumr.compiler.arithmetic import as_item, convert, number_of
 from dask_gpumr.compiler.builder import Builder
@@ -97,6 +99,9 @@ def guess(value: Value, is_key: bool) -> Guess:
         return Guess(kind.column, False)
     if kind and kind in PLAIN_TYPES.values():
         return Guess(kind)
+    if python is np.ndarray:
+        role = "a key" if is_key else "a value, except under 'sum' and 'mean'"
+        raise Refusal(f"an array is not supported as {role}", "emit tuple(array)")
     raise Refusal(
         f"a {'key' if is_key else 'value'} of type {describe(value)} is not supported",
         "emit a pair for each item" if python in (set, dict) and not is_key else _USUAL,
@@ -121,7 +126,7 @@ def _packed_case(b: Builder, column: Type, keep: bool, value: Value) -> ir.Opera
     kind, number = type_of(value), number_of(value)
     if isinstance(column, UnionOf):
         return _in_union(b, value, column, keep)
-    if isinstance(column, TupleOf) and _is_like(value, column):
+    if isinstance(column, TupleOf) and _is_like(b, value, column):
         size = len(column.items)
         with b.handling(()):
             items = value.items if isinstance(value, Items) else subscripts.unpack(b, value, size)
@@ -139,11 +144,11 @@ def _packed_case(b: Builder, column: Type, keep: bool, value: Value) -> ir.Opera
     raise Refusal(f"a column of {column} cannot hold {describe(value)}")
 
 
-def _is_like(value: Value, column: TupleOf) -> bool:
+def _is_like(b: Builder, value: Value, column: TupleOf) -> bool:
     if class_of(value) is not column.python:
         return False
-    if column.python is list and is_mutable(value):  # The pair would show later changes to it.
-        return False
+    if column.python is list and is_mutable(value) and b.sites.are_changeable:
+        return False  # The pair would show later changes to it.
     if column.python is dict:
         return isinstance(value, Items) and value.names == column.names
     return known_length(value) in (None, len(column.items))
@@ -173,7 +178,7 @@ def _in_union(b: Builder, value: Value, union: UnionOf, keep: bool) -> ir.Operan
             elif not isinstance(case, TupleOf):
                 with suppress(Refusal):
                     tagged(done, tag)
-            elif _is_like(value, case):
+            elif _is_like(b, value, case):
                 size = constant(len(case.items))
                 fits = holds(b, EQUAL, subscripts.length(b, value), size)
                 b.fork(fits, partial(tagged, done, tag))

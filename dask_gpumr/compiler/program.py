@@ -8,6 +8,7 @@ from functools import partial
 
 from dask_gpumr.compiler import ir, subscripts
 from dask_gpumr.compiler.arguments import Array
+from dask_gpumr.compiler.arrays import as_fields
 from dask_gpumr.compiler.builder import Builder, Diverted
 from dask_gpumr.compiler.cases import each_case
 from dask_gpumr.compiler.custom import class_of
@@ -113,7 +114,7 @@ def _mapper(
 ) -> Compiled:
     b, parameter = lowering.b, ir.Parameter(record, "record")
     b.is_thorough = is_thorough
-    emitter = _Emitter(b, reads_values, columns)
+    emitter = _Emitter(b, reads_values, lowering.captured.may_spread_arrays, columns)
     lowering.run([parameter], partial(deliver, b, emitter.emit), emitter.start)
     key, value = emitter.columns or (NONE, NONE)
     parts = render(b.statements, b.definitions)
@@ -161,7 +162,7 @@ class _Lowering:
     def __init__(self, captured: Captured, has_arena: bool) -> None:
         if captured.problem:
             raise NotCompilable(*captured.problem.args)
-        self._captured, self.b = captured, Builder(has_arena)
+        self.captured, self.b = captured, Builder(has_arena)
         self.b.world = CapturedWorld(self.b, captured.sources)
         self._function: Value | None = None
 
@@ -171,7 +172,7 @@ class _Lowering:
         then: Callable[[Value], Value],
         on_start: Callable[[], None] = lambda: None,
     ) -> None:
-        subject = self._captured.location, self._captured.name
+        subject = self.captured.location, self.captured.name
         try:
             for _ in range(_MOST_PASSES):
                 on_start()
@@ -194,7 +195,7 @@ class _Lowering:
     def _is_lowered(self, parameters: list[ir.Operand], then: Callable[[Value], Value]) -> bool:
         b = self.b
         b.start()
-        function = self._function = self._function or b.world.load(self._captured.function)
+        function = self._function = self._function or b.world.load(self.captured.function)
         if not isinstance(usable(function), Function):
             raise Refusal("it is not a function that compiles")
         assert isinstance(function, Function)
@@ -216,8 +217,11 @@ class _Lowering:
 class _Emitter:
     """Without ``columns``, they are a guess from the first pair."""
 
-    def __init__(self, b: Builder, reads_values: bool, columns: Columns | None) -> None:
+    def __init__(
+        self, b: Builder, reads_values: bool, may_spread: bool, columns: Columns | None
+    ) -> None:
         self._b, self._reads_values, self._given = b, reads_values, columns
+        self._may_spread = may_spread
 
     def start(self) -> None:
         self.columns, self.is_sure = self._given, not self._given
@@ -234,6 +238,7 @@ class _Emitter:
         with b.handling(()):
             key, value = subscripts.unpack(b, pair, 2)
             value = value if self._reads_values else NOTHING
+            value = as_fields(b, value) if self._may_spread else value
             guesses = guess(key, is_key=True), guess(value, is_key=False)
             found = guesses[0].column, guesses[1].column
             self.columns = self.columns or found

@@ -17,6 +17,8 @@ class Sites:
         self._sites: dict[Hashable, Site] = {}
         #: Whether something was learned since lowering began. Its code is then of no use.
         self.have_changed = False
+        #: Whether the function changes any container after making it.
+        self.are_changeable = False
         #: Once this is stored, all are.
         self.every = Site(self)
 

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from inspect import Parameter, Signature
 
+import numpy as np
+
 from dask_gpumr.compiler import calls, exceptions, ir, registry, subscripts, syntax
 from dask_gpumr.compiler.arithmetic import OPERATORS, Operator, binary
 from dask_gpumr.compiler.builder import Builder
@@ -85,7 +87,8 @@ def _signature(node: syntax.Definition, defaults: Mapping[str, Value]) -> Signat
 
 @by_case
 def _in_place(b: Builder, op: Operator, left: Value, right: Value) -> Value:
-    if not hasattr(class_of(left), op.method("i")):
+    is_left_to_numpy = class_of(left) is list and class_of(right) is np.ndarray
+    if is_left_to_numpy or not hasattr(class_of(left), op.method("i")):
         return binary(b, op, left, right)
     if method := registry.method(b, left, op.method("i")):
         return method(right)

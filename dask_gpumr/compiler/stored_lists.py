@@ -186,6 +186,8 @@ def changeable(b: Builder, value: Value) -> ir.Operand:
         raise Refusal(
             "only a list, a set or a dict that the function has made can be changed", "copy it"
         )
+    if not b.sites.are_changeable:
+        b.sites.are_changeable = b.sites.have_changed = True
     return value
 
 

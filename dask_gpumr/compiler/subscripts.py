@@ -70,13 +70,13 @@ def length(b: Builder, value: Value) -> ir.Operand:
     raise no_container("len()", value)
 
 
-def shape(b: Builder, array: ir.Operand) -> Value:
+def shape(b: Builder, array: ir.Operand) -> tuple[ir.Operand, ...]:
     assert isinstance(array.type, ArrayOf)
     sizes, item = [length(b, array)], array.type.item
     while isinstance(item, Row):
         sizes.append(constant(item.length))
         item = item.item
-    return Items(tuple, tuple(sizes))
+    return tuple(sizes)
 
 
 @by_path

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from dask_gpumr.compiler import calls, frozen, ir, registry, subscripts
+from dask_gpumr.compiler import calls, frozen, ir, registry
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.cases import each_case, is_mixed
 from dask_gpumr.compiler.custom import class_of
@@ -23,7 +23,6 @@ from dask_gpumr.compiler.freezing.snapshot import call_method
 from dask_gpumr.compiler.freezing.source import find_source
 from dask_gpumr.compiler.library.classes import partial
 from dask_gpumr.compiler.merging import large_int
-from dask_gpumr.compiler.numeric_types import ArrayOf
 from dask_gpumr.compiler.statements import function_of
 from dask_gpumr.compiler.values import (
     NOTHING,
@@ -71,8 +70,6 @@ class CapturedWorld:
             return self._read(self._member(owner.python, name, reflection.attribute_of), name)
         if isinstance(owner, Items) and owner.maker and hasattr(owner.maker, name):
             return self._of_class(owner, inspect.getattr_static(owner.maker, name), name)
-        if isinstance(owner, ir.Operand) and isinstance(owner.type, ArrayOf) and name == "shape":
-            return subscripts.shape(b, owner)
         is_missing = python and python.__module__ == "builtins" and not hasattr(python, name)
         raises = AttributeError if is_missing else None
         raise Refusal(f"{describe(owner)}.{name} is not supported", raises=raises)

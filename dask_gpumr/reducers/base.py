@@ -69,6 +69,8 @@ class Reducer(ABC):
     #: Whether a state is as large as its values, so that reducing early gains nothing.
     collects = False
     reads_values = True
+    #: Whether an array among the values counts just as a tuple of its elements does.
+    spreads_arrays = False
     #: Whether the sum of `int` values (of ones, if it reads none) is both a state and a result.
     adds_integers = False
     #: Whether `check` has anything to check.

@@ -188,6 +188,7 @@ _SUMS: dict[Any, Fold] = {
 
 class Sum(Reducer):
     name = "sum"
+    spreads_arrays = True
     adds_integers = True
 
     def start(self, values: list[Any]) -> Any:
@@ -211,6 +212,7 @@ class Sum(Reducer):
 
 class Mean(Reducer):
     name = "mean"
+    spreads_arrays = True
 
     def start(self, values: list[Any]) -> tuple[Any, int]:
         return total(values), len(values)

@@ -19,6 +19,7 @@ class Several(Reducer):
         self.name = "-".join(part.name for part in parts)
         self.ordered = any(part.ordered for part in parts)
         self.collects = any(part.collects for part in parts)
+        self.spreads_arrays = all(part.spreads_arrays for part in parts if part.reads_values)
         self.reads_values = any(part.reads_values for part in parts)
         self.is_checked = any(part.is_checked for part in parts)
 

@@ -116,7 +116,7 @@ def test_tracebacks_keep_their_place():
     assert f"{frame.filename}:{frame.lineno}" == captured.location
 
 
-@pytest.mark.parametrize("function", [print, json.load, Path, functools.cache(limit), np.sqrt])
+@pytest.mark.parametrize("function", [print, json.load, Path, functools.cache(limit), np.cbrt])
 def test_any_callable_is_accepted(function):
     assert capture(function).problem
 

@@ -7,8 +7,7 @@ import dask_gpumr as mr
 from tests import reference
 from tests.corpus import JOBS
 
-NOT_COMPILED = {"pyspark-kmeans_step"}  # It makes NumPy arrays.
-NOT_FUSED = {*NOT_COMPILED, "bag-genres_by_decade"}  # It uses map_partitions.
+NOT_FUSED = {"bag-genres_by_decade"}  # It uses map_partitions.
 
 
 @pytest.fixture
@@ -44,5 +43,5 @@ def test_job_gives_cpythons_answer(name, compiled_engine, tmp_path):
     want = reference.expected(records, mapper, reducer)
     assert len(found) == len(want) > 0
     assert reference.typed(found if reducer is None else dict(found)) == reference.typed(want)
-    assert (stats["replayed"] <= 0.02 * stats["records"]) == (name not in NOT_COMPILED)
+    assert stats["replayed"] <= 0.02 * stats["records"]
     assert ("read as bytes" in result.explain()) == (name not in NOT_FUSED)

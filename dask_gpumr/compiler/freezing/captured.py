@@ -28,6 +28,8 @@ class Captured:
     _references: list[tuple[Any, Path]] = field(repr=False)
     _blanks: list[tuple[Any, str]] = field(repr=False)
     _settings: list[Setting] = field(repr=False)
+    #: For a mapper: whether an array among its values may be emitted as a tuple of its elements.
+    may_spread_arrays: bool = False
 
     @property
     def function(self) -> Callable[..., Any]:

@@ -1,0 +1,147 @@
+"""Whole-array operations against NumPy. Floats are multiples of 1/4, so sums have no order."""
+
+import numpy as np
+import pytest
+
+import dask_gpumr as mr
+from dask_gpumr.compiler import capture, compile_mapper, numpy_type
+from dask_gpumr.engines.cuda.toolchain import build_cubin
+from dask_gpumr.errors import FallbackWarning, NotCompilable
+from tests.compiler.oracle import check, define, lambdas, run
+
+draw = np.random.default_rng(7)
+CENTRES, WEIGHTS = draw.integers(-20, 20, (5, 3)) / 4, np.array([0.5, -2, 3], "f4")
+NAMES = {"np": np, "centres": CENTRES, "w": WEIGHTS}
+ROW = numpy_type(np.dtype("f4"), (3,))
+
+ROWS = (draw.integers(-20, 20, (80, 3)) / 4).astype("f4")
+ROWS[:6, 1], ROWS[1, 2] = [np.nan, np.nan, np.inf, -np.inf, 2.0**127, 0], np.nan
+GRIDS = draw.integers(-9, 9, (80, 2, 3), "i2")
+GRIDS[6] = 30_000
+INPUTS = ROWS, GRIDS, draw.integers(-4, 4, 80)
+
+
+def is_extreme(p, g, i):
+    return g[0, 0] == 30_000 or p[1] == 2.0**127 or np.isinf(p[1])
+
+
+def nearest(p):
+    return int(np.argmin(((CENTRES - p) ** 2).sum(axis=1)))
+
+
+@pytest.mark.usefixtures("compiled_engine")
+def test_operations():
+    expressions = [
+        "int(np.argmin(((centres - p) ** 2).sum(axis=1)))",
+        "[*np.linalg.norm(centres - p, axis=1)], np.linalg.norm(g), np.linalg.norm(p, np.inf)",
+        "np.dot(w, p), p @ w, [*g @ p], [*[1, 2] @ g], (g @ g.T)[1, 0]",
+        "np.abs(p).max(), p.min(), p.argmax(), g.argmin(), [*g.max(axis=0)]",
+        "g.sum(), (g > 0).sum(), p.mean(), [*g.mean(-1)], np.std(g[0, 0] * np.array([1, 3]))",
+        "(p > 0).any(), np.all(g), [*(1 < p) & ~(p == w)], (g * g).shape, g.size",
+        "[*(g - g.min(axis=1, keepdims=True))[1]], (2 - p * 0.1).tolist(), (-g // 2)[0][i]",
+        "[*np.where(p > 0, g[0], 0.5)], [*np.maximum(p, 1)], [*np.sqrt(abs(p))], np.abs(int(i))",
+        "[*np.array([p[0], 1, True])], [*np.array([p, w]).sum(0)], [*(g / 4).astype(int)[0]]",
+        "np.sum([x * 2 for x in range(i + 5)]), [*np.isnan(p)], [*[1, 2, 3] * p]",
+        # NumPy warns of elements that nothing reads, and raises for shapes.
+        "(w / p)[0]",
+        "len(1 // g)",
+        "(w[:2] + p[: abs(i) + 2]).sum()",
+    ]
+    check(lambdas("p, g, i", expressions, **NAMES), INPUTS, gives_up=is_extreme)
+
+
+@pytest.mark.usefixtures("compiled_engine")
+def test_statements_and_inexact_functions():
+    def leaves_early(p, g, i):
+        ratios = WEIGHTS / p
+        if i > 0:
+            return 0
+        return ratios.max()
+
+    def copies(p, g, i):
+        items = [1.0]
+        items.append(float(i))
+        array = np.array(items)
+        items[0] = 5.0
+        items += array
+        return [*array], [*items]
+
+    def catches(p, g, i):
+        try:
+            return (p + 1)[i]
+        except IndexError:
+            return None
+
+    expressions = ["[*np.exp(p)], [*np.log(g[0] + 10.0)], [*p ** 3], np.tanh(p).argmax() < 3"]
+    functions = [leaves_early, copies, catches, *lambdas("p, g, i", expressions, **NAMES)]
+    check(functions, INPUTS, ulps=4, gives_up=is_extreme, most_given_up=0.1)
+
+
+@pytest.mark.usefixtures("compiled_engine")
+def test_vectors_are_summed_field_by_field():
+    def mapper(record):
+        p, grid = record
+        yield nearest(p), (p, p * WEIGHTS, grid * 2, 1)
+
+    records = ROWS[6:], GRIDS[6:]
+    pairs, replayed = run(records, mapper, ("sum", "mean", "count"))
+    with pytest.warns(FallbackWarning, match="except under 'sum' and 'mean'"):
+        groups = dict(mr.map_reduce(records, mapper, "list").compute())
+    assert replayed == 1  # Its grid wraps around.
+    assert len(pairs) == len(groups) > 1
+    for key, (total, mean, count) in pairs:
+        fields = [np.array(field, "f8") for field in zip(*groups[key], strict=True)]
+        assert [type(field) for field in total] == [tuple, tuple, tuple, int]
+        assert [np.array(field).tolist() for field in total] == [x.sum(0).tolist() for x in fields]
+        assert (mean[0], count) == (tuple(fields[0].mean(0)), len(groups[key]))
+        assert groups[key][0][0].dtype == "f4"
+
+
+@pytest.mark.usefixtures("compiled_engine")
+def test_a_list_that_changes_after_it_is_emitted_is_replayed():
+    def mapper(line):
+        point = [float(x) for x in line.split()]
+        yield int(np.argmin([np.linalg.norm(c - point) for c in CENTRES])), point
+        point[0] = 0.0
+
+    assert run(["1 2 3"], mapper, "mean")[1] == 1
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "p += 1",
+        "q = p * 2; q -= 1",
+        "q = p * 2; q[0] = 1",
+        "s = 1 if p > 0 else 2",
+        "s = p[p > 0]",
+        "s = (p * 2)[None]",
+        "s = np.sqrt(p > 0)",
+        "s = (p > 0) ** len(w)",
+        "s = p.sum(axis=1)",
+        "s = np.abs(p, p)",
+        "s = np.array(x for x in p)",
+        "s = np.linalg.norm(centres, 2)",
+        "q = p * 1\n    for c in centres: q = q + c\n    s = q[0]",
+        "q = []\n    for c in centres: q.append(p - c)\n    s = q[0][0]; q.pop()",
+    ],
+)
+def test_refusals(code):
+    mapper = define(f"def mapper(p):\n    {code}\n    yield 0, 1", **NAMES)["mapper"]
+    with pytest.raises(NotCompilable) as caught:
+        compile_mapper(capture(mapper), ROW)
+    assert "the compiler met" not in str(caught.value)
+
+
+def test_the_nearest_centre_is_one_pass_and_builds_for_the_gpu(cache_dir):
+    compiled = compile_mapper(capture(lambda p: (nearest(p), 1)), ROW)
+    assert not compiled.has_arena
+    assert compiled.source.count("for (;;)") == 2
+
+    pytest.importorskip("cuda.bindings.nvrtc")
+    kernel = """
+    extern "C" __global__ void run(const u64* arguments, const Mapper::Record* p, i64* counts) {
+      auto emit = [=](i64 key, i64 value) { counts[key] += value; };
+      Mapper::run(arguments, nullptr, *p, emit);
+    }"""
+    assert build_cubin(compiled.source + kernel, cache_dir, 90)
