@@ -2,6 +2,7 @@
 
 import functools
 import math
+import statistics
 from fractions import Fraction
 
 import dask
@@ -38,17 +39,67 @@ def extreme(pick):
     return lambda values: math.nan if any(v != v for v in values) else pick(values)
 
 
+def spread(measure):
+    def of(values):
+        if len(values) < 2 or any(isinstance(v, float) and not math.isfinite(v) for v in values):
+            return math.nan
+        try:
+            return float(measure(values))
+        except OverflowError:
+            return math.inf
+
+    return of
+
+
+def distinct(values):
+    return {math.nan if value != value else value for value in values}
+
+
+def top(k, values):
+    others = sorted((value for value in values if value == value), reverse=True)
+    return ([math.nan] * (len(values) - len(others)) + others)[:k]
+
+
 NAMED = {
     "sum": exact_sum,
     "mean": mean,
     "count": len,
     "min": extreme(min),
     "max": extreme(max),
+    "var": spread(statistics.variance),
+    "std": spread(statistics.stdev),
+    "median": extreme(statistics.median),
+    "first": lambda values: values[0],
+    "last": lambda values: values[-1],
     "list": list,
+    "set": distinct,
+    "nunique": lambda values: len(distinct(values)),
 }
 
 
+class Top(int):
+    """Stands for `mr.top`."""
+
+
+class PerField(list):
+    """Stands for `mr.per_field`."""
+
+
+def as_written(reducer):
+    import dask_gpumr as mr
+
+    if isinstance(reducer, PerField):
+        return mr.per_field(*map(as_written, reducer))
+    if isinstance(reducer, tuple):
+        return tuple(map(as_written, reducer))
+    return mr.top(reducer) if isinstance(reducer, Top) else reducer
+
+
 def reduced(reducer, values):
+    if isinstance(reducer, Top):
+        return top(reducer, values)
+    if isinstance(reducer, PerField):
+        return tuple(reduced(part, [v[at] for v in values]) for at, part in enumerate(reducer))
     if isinstance(reducer, tuple):
         return tuple(reduced(part, values) for part in reducer)
     return NAMED[reducer](values) if isinstance(reducer, str) else functools.reduce(reducer, values)
@@ -77,7 +128,7 @@ def check(collection, records, mapper, reducer="sum", **options):
     """Assert that a job gives CPython's answer, and return its stats."""
     from dask_gpumr import map_reduce
 
-    result = map_reduce(collection, mapper, reducer, **options)
+    result = map_reduce(collection, mapper, as_written(reducer), **options)
     pairs, stats = dask.compute(result, result.stats())
     want = expected(records, mapper, reducer)
     assert len(pairs) == len(want)

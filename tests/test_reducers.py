@@ -132,6 +132,28 @@ def test_all_nan_keys_are_one_group(engine):
     assert typed(answer(pairs, "count", 2)) == typed([((math.nan, "a"), 4)])
 
 
+def test_a_million_nan_keys_take_linear_time(compiled_engine):
+    nans = np.full(10**6, 0x7FF8_0000_0000_0000) + np.arange(10**6)
+    result = mr.map_reduce(nans.view(float), lambda x: (x, 1)).compute()
+    assert typed(result) == typed([(math.nan, 10**6)])
+
+
+def test_no_number_of_keys_is_a_cliff(compiled_engine):
+    pick, count = np.random.default_rng(0), 500_000
+    spreads = [pick.integers(keys, size=count) for keys in (1, 2, 128, 129, 100_000)]
+
+    def seconds(keys):
+        start = time.process_time()
+        table = mr.map_reduce((keys, keys), same, "count").to_arrow().sort_by("key")
+        elapsed = time.process_time() - start
+        np.testing.assert_array_equal(table["value"], np.unique(keys, return_counts=True)[1])
+        return elapsed
+
+    # The bound is wide, since machines are shared. Python, or a quadratic step, is far beyond it.
+    times = [min(seconds(keys), seconds(keys)) for keys in (*spreads, pick.zipf(1.2, count))]
+    assert max(times) < 25 * min(times)
+
+
 def test_nan_in_a_tuple_compares_greatest(engine):
     pairs = [(0, (x, "s")) for x in (1.0, math.nan, math.inf)]
     assert typed(answer(pairs, ("min", "max"))) == typed([(0, ((1.0, "s"), (math.nan, "s")))])
@@ -159,6 +181,16 @@ def test_joining_lists_changes_no_input(engine, join):
     pairs = [(0, [n]) for n in range(50_000)]
     assert answer(pairs, join, 3) == [(0, list(range(50_000)))]
     assert pairs == [(0, [n]) for n in range(50_000)]
+
+
+def test_joining_many_lists_takes_linear_time():
+    def single(n):
+        return 0, [n]
+
+    result = db.range(250_000, npartitions=1).map_reduce_gpu(single, operator.add, engine="python")
+    start = time.process_time()
+    assert result.compute(scheduler="sync") == [(0, list(range(250_000)))]
+    assert time.process_time() - start < 20  # Joining from the left would copy 3e10 items.
 
 
 def test_a_function_that_cannot_compile_still_gets_a_compiled_map(engine):
