@@ -13,17 +13,35 @@ from functools import partial
 import numpy as np
 
 from dask_gpumr.compiler import ir, subscripts
-from dask_gpumr.compiler.arithmetic import as_index, convert, number_of, numeric, round_with
+from dask_gpumr.compiler.arithmetic import (
+    ADD,
+    as_index,
+    binary,
+    convert,
+    number_of,
+    numeric,
+    round_with,
+)
 from dask_gpumr.compiler.builder import Builder
 from dask_gpumr.compiler.cases import each_case
 from dask_gpumr.compiler.comparison import EQUAL, LESS, holds, truth
 from dask_gpumr.compiler.custom import Consumer, Custom, class_of
 from dask_gpumr.compiler.diagnostics import Refusal
-from dask_gpumr.compiler.iteration import Slot, each, item_type, known_length
+from dask_gpumr.compiler.iteration import Slot, advance, each, item_type, known_length
 from dask_gpumr.compiler.numeric_types import ArrayOf, DType, Element, Number, Row
 from dask_gpumr.compiler.stored_lists import place
 from dask_gpumr.compiler.types import FLOAT, INT, RANGE, Scalar
-from dask_gpumr.compiler.values import ZERO, Items, Value, constant, type_of, unsupported, usable
+from dask_gpumr.compiler.values import (
+    ONE,
+    ZERO,
+    Items,
+    Value,
+    constant,
+    literal,
+    type_of,
+    unsupported,
+    usable,
+)
 
 #: An `int` for each axis: its length, or a position along it.
 Axes = tuple[ir.Operand, ...]
@@ -71,6 +89,25 @@ class Lazy(Custom):
                 raise unsupported("indexing", value, key)
             array = array.part(place(b, as_index(b, part), array.shape[0]))
         return array.value
+
+    def sliced(self, b: Builder, value: ir.Operand, lower: Value, upper: Value) -> Value:
+        start = subscripts.bound(b, literal(lower), ZERO)
+        stop = subscripts.bound(b, literal(upper), subscripts.END)
+        size, first, last = map(fixed, (self.shape[0], start, stop))
+        if size is None or first is None or last is None:
+            taken = b.attempt("py::slice_range", RANGE, self.shape[0], start, stop, ONE)
+            count: ir.Operand = b.call("py::length", INT, taken)
+            b.require(truth(b, count))
+            offset = advance(b, b.copy(taken))[1]
+        else:
+            known = range(size)[first:last]
+            count, offset = constant(len(known)), constant(known.start)
+            b.require(truth(b, count))
+
+        def at(position: Axes) -> Value:
+            return self.at((as_index(b, binary(b, ADD, offset, position[0])), *position[1:]))
+
+        return Lazy(self.item, (count, *self.shape[1:]), at).value
 
     def truth(self, b: Builder, value: ir.Operand) -> ir.Operand:
         raise Refusal("an array is neither true nor false", "use .any() or .all()")

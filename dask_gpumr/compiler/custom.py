@@ -68,6 +68,10 @@ class Custom(Type):
     def index(self, b: Builder, value: ir.Operand, key: Value) -> Value:
         raise unsupported("indexing", value)
 
+    def sliced(self, b: Builder, value: ir.Operand, lower: Value, upper: Value) -> Value | None:
+        """None to copy the items by indexing."""
+        return None
+
     def contains(self, b: Builder, value: ir.Operand, item: Value) -> ir.Operand | None:
         """None to search by iteration."""
         return None

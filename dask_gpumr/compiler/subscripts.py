@@ -192,8 +192,9 @@ def bound(b: Builder, value: Value, default: ir.Constant) -> ir.Operand:
 
 @by_case
 def sliced(b: Builder, container: Value, lower: Value, upper: Value) -> Value:
-    if isinstance(type_of(container), Custom):
-        return stepped(b, container, lower, upper, ONE)
+    if isinstance(container, ir.Operand) and isinstance(container.type, Custom):
+        own = container.type.sliced(b, container, lower, upper)
+        return own or stepped(b, container, lower, upper, ONE)
     _store_if_far(b, container, lower)
     size = known_length(container)
     if size is not None:

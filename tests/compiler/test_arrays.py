@@ -42,6 +42,7 @@ def test_operations():
         "[*np.where(p > 0, g[0], 0.5)], [*np.maximum(p, 1)], [*np.sqrt(abs(p))], np.abs(int(i))",
         "[*np.array([p[0], 1, True])], [*np.array([p, w]).sum(0)], [*(g / 4).astype(int)[0]]",
         "np.sum([x * 2 for x in range(i + 5)]), [*np.isnan(p)], [*[1, 2, 3] * p]",
+        "[*(p * 2)[1:]], (g + 1)[-1:].sum(), [*np.array([*range(i + 9)])[i - 1 :][:4]]",
         # NumPy warns of elements that nothing reads, and raises for shapes.
         "(w / p)[0]",
         "len(1 // g)",
