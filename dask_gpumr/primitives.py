@@ -54,7 +54,9 @@ def reduce_by_key(keys: Any, values: Any, reducer: Any = "sum") -> tuple[Any, An
     program = job.program(record)
     if not (isinstance(program, Program) and program.layout.fold):
         job.objection(record)
-        raise TypeError(f"reduce_by_key needs a reducer that gives numbers, not {reducer!r}")
+        raise TypeError(
+            f"reduce_by_key needs a compiled reducer that gives numbers, not {reducer!r}"
+        )
 
     device, kind = _device(), program.layout.results
     partial = driver.map_and_reduce(

@@ -146,3 +146,10 @@ def test_the_nearest_centre_is_one_pass_and_builds_for_the_gpu(cache_dir):
       Mapper::run(arguments, nullptr, *p, emit);
     }"""
     assert build_cubin(compiled.source + kernel, cache_dir, 90)
+
+
+def test_a_mean_that_numpy_would_add_in_pairs_stays_in_cpython():
+    rows = np.random.default_rng(0).normal(size=(20, 9))
+    with pytest.warns(FallbackWarning, match="order of its own"):
+        found = mr.map_reduce(rows, lambda row: (0, row.mean()), "list").compute()
+    assert found == [(0, [row.mean() for row in rows])]

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from dask_gpumr.compiler import registry
+from dask_gpumr.compiler import ir, registry
 from dask_gpumr.compiler.arithmetic import (
     ADD,
     DIVIDE,
@@ -41,6 +41,7 @@ from dask_gpumr.compiler.values import FALSE, NOTHING, ONE, TRUE, ZERO, Items, V
 #: Makes one number of all the elements of an array.
 Reduction = Callable[[Builder, Lazy], Value]
 
+_MOST_IN_ORDER = 7
 _INDEX = Number(np.dtype(np.intp), numpy=True)
 
 
@@ -69,6 +70,14 @@ def _sum(b: Builder, array: Lazy) -> Value:
 
 
 def _mean(b: Builder, array: Lazy) -> Value:
+    """Unlike a sum, it must have NumPy's bits. So its terms must be few, or add up exactly."""
+    size, *others = array.shape
+    is_few = not others and isinstance(size, ir.Constant) and size.value <= _MOST_IN_ORDER
+    if not is_few and (array.item.dtype.kind == "f" or array.item.dtype.itemsize > 2):
+        raise Refusal(
+            f"NumPy adds more than {_MOST_IN_ORDER} numbers in an order of its own",
+            "divide a sum() by the length",
+        )
     count = registry.lookup(b, math.prod)(Items(tuple, array.shape))
     return binary(b, DIVIDE, _total(b, _floats(b, array)), count)
 
