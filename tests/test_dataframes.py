@@ -83,7 +83,9 @@ def test_every_dtype_gives_the_values_of_itertuples(compiled_engine):
 
 
 def test_python_gets_the_rows_of_itertuples():
-    parts = [part.assign(when=pd.Timestamp("2020-01-01")) for part in every_dtype()]
+    parts = [
+        part.assign(when=pd.Timestamp(0), usual=part.text.astype("str")) for part in every_dtype()
+    ]
 
     def described(row):
         return 0, (repr(row), [repr(type(field)) for field in (row, *row)])
@@ -218,6 +220,9 @@ def test_under_a_client():
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
     with Client(n_workers=2, threads_per_worker=1, processes=False, **loopback):
         check(lazy(*parts).persist(), rows(frame), takings, engine="cpu", strict=True)
+        spread = dd.from_pandas(frame, 3)
+        check(spread.shuffle("shop"), rows(frame), takings, engine="cpu")
+        check(spread.shuffle("shop", shuffle_method="p2p"), rows(frame), takings, engine="cpu")
         whole = mr.map_reduce(lazy(*parts), lambda row: (0, row), None, engine="python").compute()
     assert typed([tuple(row) for _, row in whole]) == typed([*map(tuple, rows(frame))])
 

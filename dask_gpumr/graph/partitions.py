@@ -13,6 +13,7 @@ from dask.highlevelgraph import HighLevelGraph
 
 from dask_gpumr.compiler import Captured
 from dask_gpumr.compiler.types import Type
+from dask_gpumr.graph.barriers import WITH_BARRIERS, barriers
 from dask_gpumr.graph.used_fields import used_fields
 from dask_gpumr.sources.frames import FrameSource, Projection, field_names
 from dask_gpumr.sources.series import depends_on_values
@@ -26,12 +27,16 @@ class Partitions:
         if projection:
             frame = frame[[frame.columns[at] for at in projection.places]]
         self._meta = frame._meta
-        # Tuning joins partitions, whose numbers the notes on errors give.
-        with dask.config.set({"optimization.tune.active": False}):
+        # Tuning joins partitions, whose numbers an error's note gives. Of the ways to shuffle,
+        # only "tasks" suits whichever scheduler comes to run the job.
+        method = dask.config.get("dataframe.shuffle.method", None) or "tasks"
+        with dask.config.set(
+            {"optimization.tune.active": False, "dataframe.shuffle.method": method}
+        ):
             frame = frame.optimize()
         self.keys = frame.__dask_keys__()
         graph = {key: _keyed(key, node) for key, node in frame.__dask_graph__().items()}
-        layer = f"partitions-{frame._name}"
+        layer = f"{WITH_BARRIERS if barriers(graph) else 'partitions-'}{frame._name}"
         #: A collection that has the tasks of all ``keys``, in the kind of graph that a Bag has.
         self.tasks = Delayed(
             self.keys[0], HighLevelGraph.from_collections(layer, graph), layer=layer

@@ -9,11 +9,12 @@ from typing import Any
 
 from dask.bag import Bag, Item
 
-from dask_gpumr.graph import notices, scheduler
+from dask_gpumr.graph import barriers, notices, scheduler
 
 
 class _Threaded:
     __dask_scheduler__: Any = scheduler.get
+    __dask_optimize__: Any = property(lambda self: barriers.optimiser(self.dask))
 
     def __dask_keys__(self) -> Any:
         notices.listen()  # Every compute comes here, and its Client may be newer than the job.

@@ -16,7 +16,7 @@ from dask_gpumr.columns.table import Table, cells
 from dask_gpumr.compiler.library.frame_rows import FrameRow, Unheld, row_class
 from dask_gpumr.compiler.types import Type
 from dask_gpumr.sources.base import CountedChunk, Source
-from dask_gpumr.sources.series import field_type, from_column
+from dask_gpumr.sources.series import field_type, from_column, objects_of
 
 _MOST_FIELDS = 128  # C++ compilers limit how deeply they nest the templates of a tuple.
 _NOT_READ = Unheld("was not read")
@@ -118,7 +118,7 @@ class FrameRows(CountedChunk):
         names = self._source.names
         fields: list[Iterable[Any]] = [repeat(_NotRead())] * len(names)
         for at, column in self._columns().items():
-            fields[at] = column if selection is None else column.iloc[selection]
+            fields[at] = objects_of(column if selection is None else column.iloc[selection])
         rows = zip(*fields, strict=False) if fields else repeat(())
         return zip(marks, map(row_class(names)._make, rows), strict=False)
 

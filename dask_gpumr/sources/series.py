@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,16 @@ def _object_type(objects: NDArray[Any]) -> Type | Unheld:
     spread = objects[:: max(1, len(objects) // _SAMPLE)]
     sample = [item for item in spread if item is not pd.NA and item is not pd.NaT] or [""]
     return usual_type(sample) or Unheld(f"holds objects such as {type(sample[0]).__name__}")
+
+
+def objects_of(column: pd.Series) -> Iterable[Any]:
+    """What iterating over it gives, by a quicker way for the commonest dtypes."""
+    dtype = column.dtype
+    if isinstance(dtype, pd.StringDtype):
+        column = column.to_numpy(object, na_value=dtype.na_value)
+    elif not (isinstance(dtype, np.dtype) and dtype.kind in "biufO"):
+        return column  # type: ignore[no-any-return]
+    return column.tolist()  # type: ignore[no-any-return]
 
 
 def from_column(kind: Type, column: pd.Series | pd.Index) -> Converted:

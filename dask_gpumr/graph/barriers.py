@@ -1,0 +1,26 @@
+"""The barriers of a DataFrame's "p2p" shuffles, which a Bag's optimiser turns into plain tasks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from dask.bag import Bag
+
+#: Starts the name of a layer that has any.
+WITH_BARRIERS = "shuffled-partitions-"
+
+
+def barriers(graph: Mapping[Any, Any]) -> dict[Any, Any]:
+    return {key: node for key, node in graph.items() if getattr(node, "block_fusion", False)}
+
+
+def optimiser(graph: Any) -> Any:
+    """A Bag's own where it serves: collections share tasks only if they share their optimiser."""
+    has_any = any(str(name).startswith(WITH_BARRIERS) for name in getattr(graph, "layers", ()))
+    return _keeping_barriers if has_any else Bag.__dask_optimize__
+
+
+def _keeping_barriers(graph: Any, keys: Any, **options: Any) -> Any:
+    optimised = dict(Bag.__dask_optimize__(graph, keys, **options))
+    return optimised | {key: node for key, node in barriers(graph).items() if key in optimised}
