@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+import gc
 import subprocess
 import sys
 
@@ -223,6 +224,11 @@ def test_under_a_client():
         spread = dd.from_pandas(frame, 3)
         check(spread.shuffle("shop"), rows(frame), takings, engine="cpu")
         check(spread.shuffle("shop", shuffle_method="p2p"), rows(frame), takings, engine="cpu")
+        totals = mr.map_reduce(spread, takings, engine="cpu").to_dataframe(
+            columns=["shop", "price"]
+        )
+        gc.collect()
+        check(totals, rows(totals.compute()), takings, engine="cpu")
         whole = mr.map_reduce(lazy(*parts), lambda row: (0, row), None, engine="python").compute()
     assert typed([tuple(row) for _, row in whole]) == typed([*map(tuple, rows(frame))])
 

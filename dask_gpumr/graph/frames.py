@@ -36,7 +36,9 @@ def to_dataframe(result: Bag, meta: Any, names: Sequence[str] | None) -> Any:
         if len(dtypes) != 2:
             raise ValueError(f"meta must have a key and a value column, not {list(dtypes.index)}")
         columns = [(name, (at,), dtype) for at, (name, dtype) in enumerate(dtypes.items())]
-    parts = [delayed(_frame)(part, _Columns(columns)) for part in Bag.to_delayed(result)]
+    # Optimising a persisted result would drop its futures, and a cluster would then drop the data.
+    pairs = Bag.to_delayed(result, optimize_graph=meta is not None)
+    parts = [delayed(_frame)(part, _Columns(columns)) for part in pairs]
     with dask.config.set({"dataframe.convert-string": False}):  # It would make text of any object.
         return dd.from_delayed(parts, _frame(Pairs([]), _Columns(columns)), verify_meta=False)
 
