@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from dataclasses import dataclass, replace
+from types import UnionType
 from typing import Any
 
 from dask_gpumr.compiler import ir
@@ -36,11 +37,11 @@ def _isinstance(b: Builder, value: Value, classes: Value, /) -> Value:
 
 
 def _classes(known: Any) -> tuple[type, ...]:
-    parts = known if type(known) is tuple else getattr(known, "__args__", None)
     if isinstance(known, type):
         return (known,)
-    if parts is None or hasattr(known, "__origin__"):
+    if not isinstance(known, tuple | UnionType):
         raise Refusal("isinstance() takes only classes here")
+    parts = known if isinstance(known, tuple) else known.__args__
     return tuple(python for part in parts for python in _classes(part))
 
 
