@@ -197,9 +197,14 @@ def cast(b: Builder, value: Value, dtype: DType) -> ir.Operand:
         return b.call("bool", target, truth(b, value))
     if dtype.kind != "f" and number.dtype.kind == "f":
         value = round_with(b, "py::math_trunc", INT, value)
-    elif dtype == "f4" and number.dtype in ("i8", "u8"):  # It must not be rounded twice.
-        b.require(holds(b, EQUAL, convert(b, value, INT), convert(b, value, FLOAT)))
+    elif dtype == "f4":  # It must not be rounded twice.
+        _require_float64_holds(b, value)
     return convert(b, value, replace(target, inexact=number.inexact and dtype.kind == "f"))
+
+
+def _require_float64_holds(b: Builder, value: Value) -> None:
+    if numeric(value)[1].dtype in ("i8", "u8"):
+        b.require(holds(b, EQUAL, convert(b, value, INT), convert(b, value, FLOAT)))
 
 
 def as_array(b: Builder, value: Value) -> Lazy:
@@ -250,7 +255,10 @@ def _stacked(b: Builder, items: Sequence[Value]) -> Lazy:
 
     def at(position: Axes, first: int = 0) -> Value:
         def read() -> Value:
-            return convert(b, parts[first].at(position[1:]), item)
+            element = parts[first].at(position[1:])
+            if dtype.kind == "f":  # Given a dtype, NumPy would not go by way of this one.
+                _require_float64_holds(b, element)
+            return convert(b, element, item)
 
         if first == len(parts) - 1:
             return read()

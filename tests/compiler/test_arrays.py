@@ -79,6 +79,24 @@ def test_statements_and_inexact_functions():
 
 
 @pytest.mark.usefixtures("compiled_engine")
+def test_signed_zeros_and_conversions():
+    expressions = [
+        "p.max()",
+        "p.min()",
+        "[*np.maximum(p, 0)]",
+        "[*np.minimum(0, p)]",
+        "np.dot(p[: i % 2 + 1], w[: i % 2 + 1])",
+        "[*np.array([i, 0.5], dtype=int)]",
+        "[*np.where(p > 9, p, int(i))]",
+        "[*p.astype(None)]",
+    ]
+    rows = np.array([[0, -0.0], [-0.0, 0], [-0.0, -0.0], [1, 2], [0, 0], [3, 3]], "f4")
+    inputs = rows, np.array([1, 1, 2, 2**60 + 2**36 + 1, 1, 3])
+    functions = lambdas("p, i", expressions, **NAMES)
+    check(functions, inputs, gives_up=lambda p, i: np.signbit(p).any() or i > 2**53)
+
+
+@pytest.mark.usefixtures("compiled_engine")
 def test_vectors_are_summed_field_by_field():
     def mapper(record):
         p, grid = record

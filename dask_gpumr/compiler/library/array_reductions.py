@@ -30,10 +30,16 @@ from dask_gpumr.compiler.arrays import (
     same_length,
 )
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.comparison import GREATER, LESS, Relation, truth
+from dask_gpumr.compiler.comparison import GREATER, LESS, Relation, holds, truth
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.iteration import Slot
-from dask_gpumr.compiler.library.arrays import absolute, beats, square, square_root
+from dask_gpumr.compiler.library.arrays import (
+    absolute,
+    beats,
+    require_clear_winner,
+    square,
+    square_root,
+)
 from dask_gpumr.compiler.numeric_types import NUMPY_BOOL, Number
 from dask_gpumr.compiler.registry import Entry, implements
 from dask_gpumr.compiler.values import FALSE, NOTHING, ONE, TRUE, ZERO, Items, Value, unsupported
@@ -107,8 +113,12 @@ def _best(relation: Relation, wants_place: bool, b: Builder, array: Lazy) -> Val
             best.set(x)
             where.set(position)
 
-        is_due = b.fork(truth(b, position), lambda: beats(b, relation, x, best.get()), lambda: TRUE)
-        b.fork(truth(b, is_due), take)
+        def is_better() -> Value:
+            if not wants_place:
+                require_clear_winner(b, x, best.get())
+            return beats(b, relation, x, best.get())
+
+        b.fork(truth(b, b.fork(truth(b, position), is_better, lambda: TRUE)), take)
 
     each_position(b, array.shape, consider)
     return convert(b, where.get(), _INDEX) if wants_place else best.get()
@@ -180,12 +190,15 @@ def _dot(b: Builder, x: Value, y: Value, /) -> Value:
     if not {len(left.shape), len(right.shape)} <= {1, 2}:
         raise Refusal("a product takes only vectors and matrices")
     inner, rows = same_length(b, left.shape[-1], right.shape[0]), len(left.shape) - 1
+    item = promote(left.item, right.item)
+    if item.dtype.kind == "f":  # With one term NumPy may scale instead, to other zeros and NaNs.
+        b.require(holds(b, LESS, ONE, inner))
 
     def element(at: Axes) -> Value:
         def term(k: Axes) -> Value:
             return binary(b, MULTIPLY, left.at((*at[:rows], *k)), right.at((*k, *at[rows:])))
 
-        return _total(b, Lazy(promote(left.item, right.item), (inner,), term))
+        return _total(b, Lazy(item, (inner,), term))
 
     return computed(b, (*left.shape[:-1], *right.shape[1:]), element, [left, right])
 

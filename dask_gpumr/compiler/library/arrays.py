@@ -28,14 +28,23 @@ from dask_gpumr.compiler.arithmetic import (
 )
 from dask_gpumr.compiler.arrays import Lazy, as_array, broadcast, cast, each_position, fixed
 from dask_gpumr.compiler.builder import Builder
-from dask_gpumr.compiler.comparison import GREATER, LESS, RELATIONS, Relation, holds, relate, truth
+from dask_gpumr.compiler.comparison import (
+    EQUAL,
+    GREATER,
+    LESS,
+    RELATIONS,
+    Relation,
+    holds,
+    relate,
+    truth,
+)
 from dask_gpumr.compiler.custom import Consumer
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.numeric_types import NUMPY_BOOL, ArrayOf, DType, Element, stored_type
 from dask_gpumr.compiler.registry import Entry, implements
 from dask_gpumr.compiler.stored_lists import listed
 from dask_gpumr.compiler.types import BOOL, FLOAT, INT, NONE
-from dask_gpumr.compiler.values import NOTHING, Items, Value, type_of, unsupported
+from dask_gpumr.compiler.values import NOTHING, Items, Value, constant, type_of, unsupported
 
 _MEMBERS = vars(np.ndarray)
 
@@ -54,12 +63,15 @@ def _dtype(b: Builder, value: Value) -> DType:
     return dtype
 
 
-@implements(np.array, np.asarray, np.ndarray.astype)
+@implements(np.ndarray.astype)
+def _as_type(b: Builder, array: Value, /, dtype: Value) -> Value:
+    return broadcast(b, partial(cast, b, dtype=_dtype(b, dtype)), array)
+
+
+@implements(np.array, np.asarray)
 def _array(b: Builder, items: Value, /, dtype: Value = NOTHING) -> Value:
     array = _with_axes(b, items).value
-    if type_of(dtype) == NONE:
-        return array
-    return broadcast(b, partial(cast, b, dtype=_dtype(b, dtype)), array)
+    return array if type_of(dtype) == NONE else _as_type(b, array, dtype)
 
 
 @implements(_MEMBERS["shape"])
@@ -100,7 +112,7 @@ def _strong(b: Builder, x: Value) -> ir.Operand:
 
 def _alike(b: Builder, x: Value, y: Value) -> list[ir.Operand]:
     common = replace(promote(numeric(x)[1], numeric(y)[1]), numpy=True)
-    return [convert(b, x, common), convert(b, y, common)]
+    return [convert(b, cast(b, value, common.dtype), common) for value in (x, y)]
 
 
 def _floating(b: Builder, x: Value) -> ir.Operand:
@@ -212,9 +224,18 @@ def beats(b: Builder, relation: Relation, x: Value, best: Value) -> ir.Operand:
     return truth(b, b.fork(is_nan(b, x), lambda: b.negation(is_nan(b, best)), is_better))
 
 
+def require_clear_winner(b: Builder, *pair: Value) -> None:
+    """Which of 0.0 and -0.0 NumPy takes for the greater depends on the processor."""
+    if numeric(pair[0])[1].dtype.kind == "f":
+        x, y = (convert(b, value, FLOAT) for value in pair)
+        sign = partial(registry.lookup(b, math.copysign), constant(1.0))
+        b.fork(holds(b, EQUAL, x, y), lambda: b.require(holds(b, EQUAL, sign(x), sign(y))))
+
+
 def _extreme(relation: Relation, b: Builder, x: Value, y: Value, /) -> Value:
     def choose(*pair: Value) -> Value:
         first, second = _alike(b, *pair)
+        require_clear_winner(b, first, second)
         return b.fork(beats(b, relation, second, first), lambda: second, lambda: first)
 
     return broadcast(b, choose, x, y)
