@@ -211,6 +211,23 @@ def test_labels_that_are_not_names(labels, mapper):
     check(lazy(frame), rows(frame), mapper, engine="python")
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda frame: dd.concat([frame, frame[["a"]]]),
+        lambda frame: frame.nlargest(2, "a"),
+        lambda frame: frame.cumsum(),
+        lambda frame: frame.corr(),
+        lambda frame: frame - frame.mean(),
+        lambda frame: frame[frame.a > 1].assign(b=frame.a, a=frame.b).drop(columns="c"),
+    ],
+)
+def test_using_one_column_changes_no_row(step):
+    frame = step(dd.from_dict({"a": [3, 1, 2, 5], "b": [1, 2, 4, 8], "c": [0.5, 2, 1, 3]}, 2))
+    expected = rows(*dask.compute(*frame.to_delayed()))
+    check(frame, expected, lambda row: (0, row[True]), None, engine="python")
+
+
 def test_no_rows():
     assert mr.map_reduce(dd.from_pandas(sales(0), 1), takings, engine="cpu").compute() == []
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import itemgetter
 from typing import Any
 
 import dask
@@ -18,14 +19,28 @@ from dask_gpumr.graph.used_fields import used_fields
 from dask_gpumr.sources.frames import FrameSource, Projection, field_names
 from dask_gpumr.sources.series import depends_on_values
 
+#: Steps that give the same rows and values when Dask moves a choice of columns ahead of them.
+#: Others do not: ``concat`` then loses the rows of a frame that has none of those columns.
+_PROJECTABLE = {
+    *("ReadParquetFSSpec", "ReadParquetPyarrowFS", "ReadCSV", "FromMapProjectable", "FromPandas"),
+    *("ArrowStringConversion", "Projection", "Drop", "Filter", "Assign"),
+}
+
 
 class Partitions:
     def __init__(self, frame: Any, mapper: Captured) -> None:
         if not isinstance(frame._meta, pd.DataFrame):
             raise TypeError("the partitions must be pandas DataFrames: call to_backend('pandas')")
         self._projection = projection = _projection(frame._meta, mapper)
+        self._reads_all = not _is_projectable(frame)
         if projection:
-            frame = frame[[frame.columns[at] for at in projection.places]]
+            select = itemgetter([frame.columns[at] for at in projection.places])
+            if self._reads_all:
+                frame = frame.map_partitions(
+                    select, meta=select(frame._meta), enforce_metadata=False
+                )
+            else:
+                frame = select(frame)
         self._meta = frame._meta
         # Tuning joins partitions, whose numbers an error's note gives. Of the ways to shuffle,
         # only "tasks" suits whichever scheduler comes to run the job.
@@ -52,7 +67,13 @@ class Partitions:
 
     def __str__(self) -> str:
         read = f"the columns {list(self._meta.columns)}" if self._projection else "all columns"
-        return f"the rows of a DataFrame, of which {read} are read"
+        return (
+            f"the rows of a DataFrame, of which {read} are {'used' if self._reads_all else 'read'}"
+        )
+
+
+def _is_projectable(frame: Any) -> bool:
+    return all(type(step).__name__ in _PROJECTABLE or step.ndim < 2 for step in frame.expr.walk())
 
 
 def _keyed(key: Any, node: Any) -> Any:

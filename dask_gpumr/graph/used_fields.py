@@ -91,7 +91,7 @@ class _Uses:
             case ast.Attribute(_, name) if name in self._names:
                 return self._names.index(name)
             case ast.Subscript(owner, ast.Constant(int(index))) if owner is record:
-                return index if index < len(self._names) else None
+                return int(index) if index < len(self._names) else None
             case ast.Subscript(_, ast.UnaryOp(ast.USub(), ast.Constant(int(back)))):
                 return len(self._names) - back if 0 < back <= len(self._names) else None
         return None
