@@ -131,7 +131,7 @@ def each_position(b: Builder, shape: Axes, body: Callable[[Axes], object]) -> No
         position = count.count()
         each_position(b, shape[1:], lambda rest: body((position, *rest)))
 
-    b.block(lambda done: b.loop(lambda: step(done)))
+    b.repeat(step)
 
 
 def computed(

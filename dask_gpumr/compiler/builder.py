@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NoReturn, Protocol
 
 from dask_gpumr.compiler import ir, merging
@@ -303,7 +304,11 @@ class Builder:
         """How many times the blocks that are still open have been left."""
         return len(self._pending)
 
-    def loop(self, body: Body) -> NoReturn:
+    def repeat(self, step: Callable[[ir.Block], Value | None]) -> None:
+        """Lower a loop that ends when ``step`` leaves the block that it is given."""
+        self.block(lambda done: self._loop(partial(step, done)))
+
+    def _loop(self, body: Body) -> NoReturn:
         """Repeat ``body``, which is lowered again until what it assumes holds on the way back."""
         entry, header, exits = self.state, dict(self.state), self.exits
         self.loop_depth += 1

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
-from collections.abc import Mapping
 from functools import partial
 from inspect import Parameter, Signature
 from types import MethodType
@@ -48,7 +47,7 @@ def bind(signature: Signature, call: Invocation) -> dict[str, Value]:
 def _packed(value: Value | tuple[Value, ...] | dict[str, Value]) -> Value:
     if isinstance(value, tuple):
         return Items(tuple, value)
-    return Items(dict, (*value.values(),), (*value,)) if isinstance(value, dict) else value
+    return Items.of_dict(value) if isinstance(value, dict) else value
 
 
 def arity_of(signature: Signature) -> int | None:
@@ -57,11 +56,11 @@ def arity_of(signature: Signature) -> int | None:
     return len(parameters) if is_fixed else None
 
 
-def keywords_in(value: Value) -> Mapping[str, Value]:
+def keywords_in(value: Value) -> dict[str, Value]:
     """What ``**value`` passes."""
     if not (isinstance(value, Items) and value.kind is dict):
         raise Refusal("`**` takes only a dict whose keys are written in place")
-    return dict(zip(value.names, value.items, strict=True))
+    return value.entries
 
 
 def keywords_for(
@@ -69,10 +68,10 @@ def keywords_for(
 ) -> dict[str, Value]:
     """What ``**value`` adds to a call. The function's parameters stand in for unknown keys."""
     if isinstance(value, Items) or not function.signature:
-        return {**keywords_in(value)}
+        return keywords_in(value)
     parameters = [*function.signature.parameters.values()]
     if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters):
-        return {**keywords_in(value)}
+        return keywords_in(value)
     wanted = [p for p in parameters[len(call.positional) :] if p.name not in call.keywords]
 
     def take(mapping: Value) -> Value:

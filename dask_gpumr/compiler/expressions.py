@@ -215,7 +215,7 @@ class Expressions(ABC):
             elif made is None and not key and isinstance(value, Items) and value.kind is dict:
                 fields |= calls.keywords_in(value)
             else:
-                known = Items(dict, (*fields.values(),), (*fields,))
+                known = Items.of_dict(fields)
                 made = made or new_table(b, dict, partial(each_item, b, known))
                 enter = partial(self.send, made, "__setitem__")
                 if key:
@@ -225,7 +225,7 @@ class Expressions(ABC):
                 else:
                     b.require(is_instance(b, value, (dict,)), TypeError)
                     each_item(b, value, enter)
-        return made or fresh_table(b, Items(dict, (*fields.values(),), (*fields,)))
+        return made or fresh_table(b, Items.of_dict(fields))
 
     def _unpack(self, targets: Sequence[ast.expr], value: Value) -> None:
         stars = [at for at, target in enumerate(targets) if isinstance(target, ast.Starred)]

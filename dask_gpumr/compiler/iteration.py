@@ -150,7 +150,7 @@ def _each_of_sequence(b: Builder, sequence: ir.Operand, body: Consumer) -> None:
             b.spend(ONE)
         body(item)
 
-    b.block(lambda done: b.loop(lambda: step(done)))
+    b.repeat(step)
 
 
 def _each_of_stream(b: Builder, stream: Stream, body: Consumer) -> None:

@@ -207,7 +207,7 @@ def look_up(b: Builder, mapping: Value, key: Value, missing: Missing) -> Value:
     if isinstance(mapping, ir.Operand) and isinstance(mapping.type, CustomMapping):
         return mapping.type.look_up(b, mapping, key, missing)
     assert isinstance(mapping, Items)
-    entries = dict(zip(mapping.names, mapping.items, strict=True))
+    entries = mapping.entries
     if isinstance(known := literal(key), ir.Constant) and known.type == STR:
         return entries[known.value] if known.value in entries else missing()
     if (table := b.world.as_table(mapping)) is not mapping:

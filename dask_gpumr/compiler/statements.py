@@ -289,7 +289,7 @@ class Frame(Expressions):
             self.b.spend(ONE)
             self._iteration(node.body, broken)
 
-        self.b.block(lambda ended: self.b.loop(partial(step, ended)))
+        self.b.repeat(step)
         self._block(node.orelse)
 
     def _iteration(self, body: Sequence[ast.stmt], broken: ir.Block) -> None:

@@ -92,7 +92,7 @@ class StoredList(InArena):
             b.spend(ONE)
             body(at)
 
-        b.block(lambda done: b.loop(lambda: step(done)))
+        b.repeat(step)
 
     def index(self, b: Builder, value: ir.Operand, key: Value) -> Value:
         return self.read(b, value, place(b, key, self.length(b, value)))

@@ -28,6 +28,14 @@ class Items:
     #: The class of a named tuple or a dataclass.
     maker: type | None = None
 
+    @staticmethod
+    def of_dict(entries: Mapping[str, Value]) -> Items:
+        return Items(dict, (*entries.values(),), (*entries,))
+
+    @property
+    def entries(self) -> dict[str, Value]:
+        return dict(zip(self.names, self.items, strict=True))
+
     @property
     def is_sequence(self) -> bool:
         return self.kind in (tuple, list)

@@ -211,7 +211,8 @@ class CapturedWorld:
         else:
             source = self._sources[function.__code__]
         defaults = {
-            name: self._default(function, name) for name in reflection.defaults_of(function)
+            name: self._default(function, value)
+            for name, value in reflection.defaults_of(function).items()
         }
 
         def read_outer(name: str) -> Value:
@@ -219,8 +220,7 @@ class CapturedWorld:
 
         return function_of(self.b, source, source.node, defaults, read_outer)
 
-    def _default(self, function: FunctionType, name: str) -> Value:
-        value = reflection.defaults_of(function)[name]
+    def _default(self, function: FunctionType, value: Any) -> Value:
         is_fixed = _is_prelude(function) and type(value) in PLAIN_TYPES
         return constant(value) if is_fixed else self.load(value)
 

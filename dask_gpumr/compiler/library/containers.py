@@ -182,7 +182,7 @@ def _sort_by(b: Builder, items: Value, keys: Value, reverse: Value) -> Value:
         if not leaves <= {None, NONE, BOOL, INT, STR, BYTES}:
             each(b, keys, partial(_require_ordered, b))
         sorter = b.attempt("py::start_sort", _SORTER, b.arena, keys)
-        b.block(lambda done: b.loop(partial(compare, done)))
+        b.repeat(compare)
     b.insist(kind.named("py::finish_sort"), b.arena, sorter, stored)
     return NOTHING
 
@@ -211,7 +211,7 @@ def _frozenset(b: Builder, iterable: Value = _EMPTY, /) -> Value:
 @implements(dict, whole=True)
 def _dict(b: Builder, /, *sources: Value, **named: Value) -> Value:
     if not sources:
-        return fresh_table(b, Items(dict, (*named.values(),), (*named,)))
+        return fresh_table(b, Items.of_dict(named))
     made = new_table(b, dict)
     update = b.world.attribute(made, "update")
     assert isinstance(update, Function)

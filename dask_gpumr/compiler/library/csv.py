@@ -112,7 +112,7 @@ def _dict_reader(
 
         fields = {name: field() for name in names}
         b.require(b.negation(advance(b, cursor)[0]))
-        return fresh_table(b, Items(dict, (*fields.values(),), (*fields,)))
+        return fresh_table(b, Items.of_dict(fields))
 
     def take(row: ir.Operand, body: Consumer) -> None:
         def give() -> None:

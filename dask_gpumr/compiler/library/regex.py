@@ -142,7 +142,7 @@ class _Search:
             b.fork(b.negation(self.advance(cursor)), lambda: b.leave(done))
             body(cursor)
 
-        b.block(lambda done: b.loop(lambda: step(done)))
+        b.repeat(step)
 
     def pieces(
         self,
@@ -165,7 +165,7 @@ class _Search:
             count.count()
             at_match(b.copy(cursor))
 
-        b.block(lambda done: b.loop(lambda: step(done)))
+        b.repeat(step)
         return count.operand
 
 
