@@ -23,7 +23,6 @@ import pyarrow.parquet
 
 import dask_gpumr as mr
 from benchmarks import texts
-from benchmarks.h2o import partitioned
 
 _LINE_BYTES = 76  # About.
 _FILE_BYTES, _MOST_FILES = 64 * 10**6, 16  # Beyond these, the files are listed again.
@@ -130,8 +129,8 @@ class Sales:
     def _pandas(self) -> Input:
         table = pa.concat_tables(self._tables * self._listings).select(["shop", "price"])
         frame = table.to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
-        count = self._files * self._listings
-        return Input(lambda: partitioned(frame, count), frame, table.nbytes)
+        lazy = dd.from_pandas(frame, self._files * self._listings, sort=False)
+        return Input(lambda: lazy, frame, table.nbytes)
 
     @cached_property
     def _arrays(self) -> dict[str, Any]:

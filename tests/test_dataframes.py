@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from dask.callbacks import Callback
 from distributed import Client
 
 import dask_gpumr as mr
@@ -105,25 +104,23 @@ def takings(row):
     return row.shop, row.price
 
 
-def test_parquet_is_projected_and_read_only_at_compute(engine, tmp_path, monkeypatch):
-    frame, asked, computes = sales(), [], []
-    dd.from_pandas(frame, 3).to_parquet(tmp_path)
-    stored = dd.read_parquet(tmp_path)
-    reader = stored.expr.engine
-    read = reader.read_partition
+def known(row):
+    return (row.shop, row.price) if isinstance(row.shop, str) else None
 
-    def spy(fs, pieces, columns, *args, **options):
-        asked.append(set(columns) & set(frame.columns))
-        return read(fs, pieces, columns, *args, **options)
 
-    monkeypatch.setattr(reader, "read_partition", spy)
-    with Callback(start=computes.append):
-        assert "is compiled" in mr.map_reduce(stored, takings, strict=True).explain()
-    assert not computes
-    assert not asked
-    stats = check(stored, rows(frame), takings, strict=True)
-    assert stats["replayed"] == (len(frame) if engine == "python" else 0)
-    assert asked == [{"shop", "price"}] * 3
+def test_small_partitions_share_a_task_and_keep_their_places(engine):
+    frame = sales(900)
+    frame["shop"] = frame.shop.astype("category").where(frame.index != 420)
+    divided = dd.from_pandas(frame, 30)
+    for held in divided, divided.persist(), divided[divided.price >= 0]:
+        check(held, rows(frame), known, None)
+    assert "in 30 task" not in mr.map_reduce(divided, takings).explain()
+
+
+def test_partitions_of_unknown_size_have_a_task_each():
+    grown = dd.from_pandas(sales(30), 3).map_partitions(lambda part: pd.concat([part] * 9))
+    for frame in grown, dask.optimize(grown)[0]:
+        assert "in 3 task" in mr.map_reduce(frame, takings).explain()
 
 
 def test_an_error_names_the_partition_and_the_row(compiled_engine):

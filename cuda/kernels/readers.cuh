@@ -26,7 +26,8 @@ using LineReader = TextReader<true>;
 using VerbatimReader = TextReader<false>;
 
 // Buffers: a byte for each record that says whether the others hold it, or null if they hold all.
-// Then for each field its values, or for a string its bounds and its text.
+// Then for each field its values. A string has three: codes, bounds and text. A record's code is the
+// number of its string, and if the codes are null, that is the record's own number.
 struct ColumnReader {
   template <class Record> static bool read(const u64* buffers, i64 i, Record& record) {
     return take(buffers, i, record);
@@ -45,7 +46,8 @@ struct ColumnReader {
 
   template <class T> static void field(const u64*& buffers, i64 i, T& value) {
     if constexpr (is_string<T>) {
-      const i64* bounds = (const i64*)*buffers++ + i;
+      const i32* codes = (const i32*)*buffers++;
+      const i64* bounds = (const i64*)*buffers++ + (codes ? codes[i] : i);
       value = T((const u8*)*buffers++ + bounds[0], bounds[1] - bounds[0]);
     } else {
       value = ((const T*)*buffers++)[i];

@@ -1,4 +1,4 @@
-"""An Arrow array as the buffers that ``ColumnReader`` of ``cuda/kernels/readers.cuh`` takes."""
+"""An Arrow array as the fields that ``ColumnReader`` of ``cuda/kernels/readers.cuh`` reads."""
 
 from __future__ import annotations
 
@@ -12,16 +12,18 @@ from dask_gpumr.columns.arrow import leaves
 
 
 class Strings(NamedTuple):
-    bounds: NDArray[np.int64]  # From 0.
+    bounds: NDArray[np.int64]  # The first is where ``text`` starts.
     text: NDArray[np.uint8]
+    codes: NDArray[Any] | None = None  # Which of these strings each record has, if not its own.
 
     @staticmethod
     def of(array: pa.Array) -> Strings:
-        """For large strings or bytes."""
+        """For large strings or bytes, or a dictionary of them."""
+        if isinstance(array, pa.DictionaryArray):
+            return Strings.of(array.dictionary)._replace(codes=array.indices.to_numpy())
         _, offsets, data = array.buffers()
         bounds = np.frombuffer(offsets, np.int64)[array.offset :][: len(array) + 1]
-        text = np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]]
-        return Strings(bounds - bounds[0] if bounds[0] else bounds, text)
+        return Strings(bounds, np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]])
 
 
 class Packed(NamedTuple):
@@ -34,13 +36,9 @@ class Packed(NamedTuple):
     def of(array: pa.Array, fits: NDArray[np.bool_]) -> Packed:
         return Packed(fits, [_field(leaf) for leaf in leaves(array) if leaf.type != pa.null()])
 
-    def buffers(self) -> list[NDArray[Any] | None]:
-        parts = (field if isinstance(field, Strings) else [field] for field in self.fields)
-        return [None if self.fits.all() else self.fits, *(array for p in parts for array in p)]
-
 
 def _field(leaf: pa.Array) -> NDArray[Any] | Strings:
-    if leaf.type in (pa.large_string(), pa.large_binary()):
+    if isinstance(leaf, pa.LargeStringArray | pa.LargeBinaryArray | pa.DictionaryArray):
         return Strings.of(leaf)
     numbers: NDArray[Any] = leaf.to_numpy(zero_copy_only=False)
     return numbers if numbers.dtype == bool else numbers.view(np.uint64)

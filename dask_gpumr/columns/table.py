@@ -158,12 +158,12 @@ def _string_cells(strings: pa.Array, heap: bytearray) -> NDArray[np.uint64]:
     """The two words of each string. Its bytes are added to ``heap`` if any string is long."""
     if not len(strings):
         return np.empty((0, 2), np.uint64)
-    starts, text = Strings.of(strings)
+    starts, text, _ = Strings.of(strings)
     views = strings.view(pa.large_binary()).cast(pa.binary_view())
     words = np.frombuffer(views.buffers()[1], np.uint64).reshape(-1, 2)
     words = words[views.offset :][: len(strings)].copy()
     long = np.diff(starts) > _INLINE_BYTES
     if long.any():
-        words[long, 1] = starts[:-1][long] + len(heap)
+        words[long, 1] = starts[:-1][long] + (len(heap) - starts[0])
         heap += text.data
     return words

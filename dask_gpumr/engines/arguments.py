@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dask_gpumr.compiler.freezing.broadcast import Broadcast, broadcast_of
-from dask_gpumr.engines.cuda.feeder import as_bytes
 from dask_gpumr.engines.cuda.gpu import host_copy
 from dask_gpumr.engines.device import Array, Device
 from dask_gpumr.engines.job import Job
+from dask_gpumr.sources.buffers import as_bytes
 
 
 @dataclass(frozen=True)

@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, count, groupby, islice
+from itertools import chain, groupby, islice
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from dask_gpumr.columns.packed import Packed, Strings
-from dask_gpumr.engines.cuda.feeder import as_bytes
 from dask_gpumr.engines.device import Array, Device
 from dask_gpumr.engines.job import Job, Program
 from dask_gpumr.engines.records import Records, Text
 from dask_gpumr.sources.arrays import aligned_step
-from dask_gpumr.sources.base import Chunk, Column, CountedChunk
-from dask_gpumr.sources.cached import CachedSource, Joined
+from dask_gpumr.sources.base import Chunk, CountedChunk
+from dask_gpumr.sources.buffers import Buffer, Column, laid_out
+from dask_gpumr.sources.cached import CachedSource
+from dask_gpumr.sources.joined import Joined
 from dask_gpumr.sources.text import Lines, TextSource
 
 _TEXTS_IN_LIMIT, _BLOCKS_IN_LIMIT = 32, 8
 _BOUNDS_BY_TEXT = 0.25  # A guess.
+_CHUNK_COUNT = "chunks"  # In `Hoard.derived`, once a text has been read to its end.
 _SELECTED = 1 << 16  # Records at a time, when CPython reads a whole block.
 
 
@@ -56,21 +53,20 @@ class KeptLines(Lines):
 
 @dataclass(frozen=True)
 class _KeptColumn:
-    #: Each buffer, and whether it has an item for each record. A string's text has not.
-    parts: list[tuple[Array, bool]]
+    parts: list[Buffer]  # Of bytes.
 
     @property
     def device_bytes(self) -> int:
         return sum(array.nbytes for array, _ in self.parts if array is not None)
 
-    def buffers(self, rows: slice) -> list[Array | None]:
-        return [array[rows] if is_sliced else array for array, is_sliced in self.parts]
+    def buffers(self, rows: range) -> list[Array | None]:
+        return [a[n * rows.start : n * rows.stop] if n else a for a, n in self.parts]
 
 
 class KeptRows(CountedChunk):
     def __init__(self, whole: Joined, columns: list[_KeptColumn], span: range) -> None:
         self._whole, self._columns, self._span = whole, columns, span
-        self.record_type, self.reader = whole.parts[0].record_type, whole.parts[0].reader
+        self.record_type, self.reader = whole.record_type, whole.reader
         self._row_bytes = max(8, sum(column.device_bytes for column in columns) // whole.count)
         self.count, self.nbytes = len(span), len(span) * self._row_bytes
 
@@ -79,12 +75,11 @@ class KeptRows(CountedChunk):
         for start in range(0, self.count, step):
             yield KeptRows(self._whole, self._columns, self._span[start : start + step])
 
-    def columns(self) -> dict[Hashable, Callable[[], Column]]:
+    def columns(self) -> dict[Hashable, Callable[[], list[Column]]]:
         return {}
 
     def buffers(self) -> list[Any]:
-        rows = slice(self._span.start, self._span.stop)
-        return [array for column in self._columns for array in column.buffers(rows)]
+        return [array for column in self._columns for array in column.buffers(self._span)]
 
     def records(self, selection: Sequence[int] | None = None) -> Iterator[tuple[int, Any]]:
         marks, first = range(self.count) if selection is None else selection, self._span.start
@@ -125,29 +120,30 @@ class Cached:
     def _texts(self) -> Iterator[Chunk]:
         """Nothing is read while the chunks are all there, which for a stream saves the most."""
         size = min(2 * self._usual, self._limit // _TEXTS_IN_LIMIT)
-        known = self._hoard.derived.setdefault((Lines, size), {})  # Those that hold no bytes.
-        for done in count():
-            if done in known and known[done] is None:
-                return
-            if not (chunk := known.get(done) or self._device.find(self._hoard, done, self._job.id)):
-                break
+        derived = self._hoard.derived
+        empties = derived.setdefault((Lines, size), {})  # Chunks without bytes, by their numbers.
+        done = 0
+        while chunk := empties.get(done) or self._device.find(self._hoard, done, self._job.id):
             yield chunk
+            done += 1
+        if done == derived.get((_CHUNK_COUNT, size)):
+            return
         for chunk in islice(self._source.chunks(size), done, None):
             if not isinstance(chunk, Lines):
-                known[done] = chunk
+                empties[done] = chunk
             elif self._compiles(chunk):
                 load = partial(KeptLines, self._device, chunk)
                 chunk = self._kept(done, chunk.nbytes * (1 + _BOUNDS_BY_TEXT), load) or chunk
             yield chunk
             done += 1
-        known[done] = None
+        derived[_CHUNK_COUNT, size] = done
 
     def _blocks(self) -> Iterator[Chunk]:
         key = Joined, self._device.memory, self._source.projection
         if key not in self._hoard.derived:
             self._hoard.derived[key] = list(self._joined())
         for first, whole in self._hoard.derived[key]:
-            columns = self._columns(first, whole) if self._compiles(whole.parts[0]) else None
+            columns = self._columns(first, whole) if self._compiles(whole) else None
             if columns is None:
                 yield from whole.parts
             else:
@@ -169,7 +165,7 @@ class Cached:
 
     def _columns(self, first: int, whole: Joined) -> list[_KeptColumn] | None:
         names = whole.parts[0].columns()
-        size = sum(part.nbytes for part in whole.parts) / max(1, len(names))
+        size = whole.nbytes / max(1, len(names))
         found = []
         for name in names:
             load = partial(self._loaded, whole, name)
@@ -180,25 +176,7 @@ class Cached:
 
     def _loaded(self, whole: Joined, name: Hashable) -> _KeptColumn:
         with ThreadPoolExecutor() as threads:
-            parts = list(threads.map(lambda part: part.columns()[name](), whole.parts))
-        if not isinstance(parts[0], Packed):
-            return _KeptColumn([(self._end_to_end(parts), True)])
-        fits = [part.fits for part in parts]
-        kept = [(None, False) if all(map(np.all, fits)) else (self._end_to_end(fits), True)]
-        for field in zip(*(part.fields for part in parts), strict=True):
-            if not isinstance(field[0], Strings):
-                kept.append((self._end_to_end(field), True))
-                continue
-            starts = accumulate((len(strings.text) for strings in field), initial=0)
-            ends = [strings.bounds[1:] + at for strings, at in zip(field, starts, strict=False)]
-            kept.append((self._end_to_end([np.zeros(1, np.int64), *ends]), True))
-            kept.append((self._end_to_end([strings.text for strings in field]), False))
-        return _KeptColumn(kept)
-
-    def _end_to_end(self, arrays: Sequence[NDArray[Any]]) -> Array:
-        """With the bytes of an item in each row."""
-        width = arrays[0].itemsize * math.prod(arrays[0].shape[1:])
-        joined = self._device.memory.empty((sum(map(len, arrays)), width), np.uint8)
-        if joined.nbytes:
-            self._device.send(joined, [as_bytes(a).reshape(len(a), width) for a in arrays])
-        return joined
+            made = threads.map(lambda part: part.columns()[name](), whole.parts)
+            buffers = laid_out([*chain.from_iterable(made)])
+        load = self._device.load
+        return _KeptColumn([Buffer(data if data is None else load(data), n) for data, n in buffers])

@@ -45,9 +45,10 @@ class Intake:
         self._reading = interruptible if isinstance(source, ItemSource) else nullcontext
         self._rank = next(_ranks)  # Older tasks go first, so that few are half done.
         self._most_bytes = float("inf")
-        self._unread = source.chunks(self._size(self._is_resident))
         if cached and device and device.gpu_index is not None:
             self._unread = Cached(job, cached, device).chunks()
+        else:
+            self._unread = source.chunks(self._size(self._is_resident))
         self._unstaged: deque[Chunk] = deque()
         self._staged: deque[_Staged] = deque()
 

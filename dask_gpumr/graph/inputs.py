@@ -21,12 +21,13 @@ from dask_gpumr.engines.job import Job
 from dask_gpumr.errors import NotCompilable
 from dask_gpumr.graph.chains import Chain, Unfused, reads_text
 from dask_gpumr.graph.hoards import CachedRecords, CachedText, cache_of, cached_sources
-from dask_gpumr.graph.sizing import map_share, may_use_gpu
+from dask_gpumr.graph.sizing import map_share, may_use_gpu, neighbours
 from dask_gpumr.graph.surroundings import Capacity, is_lost
 from dask_gpumr.sources import arrays, items, text
 from dask_gpumr.sources.arrays import ArraySource
 from dask_gpumr.sources.files import TextFile
 from dask_gpumr.sources.items import ItemSource
+from dask_gpumr.sources.joined import Several
 
 _PARTITION_BYTES, _ITEM_BYTES = 1 << 25, 64  # Guesses, where only computing could tell.
 #: Bytes for each task, given the type of the records and the bytes of all.
@@ -44,6 +45,8 @@ class Input:
     collections: Sequence[Any] = field(default_factory=list)  # That the tasks refer to.
     #: What became of the steps between ``read_text`` and the job, if there are any.
     steps: str | None = None
+    #: About the bytes of each source, if they are known and a task may take several.
+    sizes: Sequence[int] = ()
 
     def without_data(self) -> Input:
         return replace(self, sources=[None] * len(self.sources), collections=[])
@@ -61,7 +64,17 @@ def as_input(
         except Unfused as reason:
             steps = f"run in CPython: {reason}" if reads_text(collection) else None
             return replace(_bag(collection), steps=steps), job
-    return unfused(collection, job.mapper, partial(map_share, job, capacity)), job
+    source = unfused(collection, job.mapper, partial(map_share, job, capacity))
+    return _joined(source, job, capacity), job
+
+
+def _joined(source: Input, job: Job, capacity: Capacity) -> Input:
+    """Small neighbours share a task, unless they might have to come from different workers."""
+    if not source.sizes or (source.collections and capacity.workers > 1):
+        return source
+    groups = neighbours(job, capacity, source.record_type, source.sizes)
+    joined = [[source.sources[at] for at in group] for group in groups]
+    return replace(source, sources=[(Several, s) if len(s) > 1 else s[0] for s in joined], sizes=())
 
 
 def unfused(collection: Any, mapper: Captured | None, share: Share) -> Input:
@@ -165,8 +178,10 @@ def _frame(frame: Any, mapper: Captured | None) -> Input:
     from dask_gpumr.graph.partitions import Partitions  # It imports pandas.
 
     parts = Partitions(frame, mapper)
-    size = len(parts.keys) * _PARTITION_BYTES
-    return Input(parts.sources(), parts.record_type(), str(parts), size, [parts.tasks])
+    size = sum(parts.sizes) or len(parts.sources) * _PARTITION_BYTES
+    return Input(
+        parts.sources, parts.record_type, str(parts), size, parts.collections, sizes=parts.sizes
+    )
 
 
 def _arrays(members: Sequence[Any], is_tuple: bool, share: Share) -> Input:
@@ -192,8 +207,10 @@ def _arrays(members: Sequence[Any], is_tuple: bool, share: Share) -> Input:
         blocks = [_block(member, index, start, stop) for member in members]
         first_row = None if math.isnan(start) else start
         sources.append((_array_source, is_tuple, index, first_row, *blocks))
+    sizes = [size * rows // len(members[0]) for rows in lengths] if lazy and size > 0 else []
     size = len(sources) * _PARTITION_BYTES if math.isnan(size) else size
-    return Input(sources, known, "the rows of arrays", size, [*filter(is_lazy, members)])
+    lazy = [*filter(is_lazy, members)]
+    return Input(sources, known, "the rows of arrays", size, lazy, sizes=sizes)
 
 
 def _in_rows(array: Any, lengths: tuple[int, ...]) -> Any:

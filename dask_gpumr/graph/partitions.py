@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any
 
 import dask
 import numpy as np
 import pandas as pd
-from dask._task_spec import Alias
+from dask._task_spec import Alias, DataNode
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
 from dask_gpumr.compiler import Captured
 from dask_gpumr.compiler.types import Type
 from dask_gpumr.graph.barriers import WITH_BARRIERS, barriers
+from dask_gpumr.graph.parquet import parquet_sources
 from dask_gpumr.graph.used_fields import used_fields
-from dask_gpumr.sources.frames import FrameSource, Projection, field_names
+from dask_gpumr.sources.frames import Projection, field_names, frame_source
 from dask_gpumr.sources.series import depends_on_values
 
 #: Steps that give the same rows and values when Dask moves a choice of columns ahead of them.
 #: Others do not: ``concat`` then loses the rows of a frame that has none of those columns.
 _PROJECTABLE = {
-    *("ReadParquetFSSpec", "ReadParquetPyarrowFS", "ReadCSV", "FromMapProjectable", "FromPandas"),
-    *("ArrowStringConversion", "Projection", "Drop", "Filter", "Assign"),
+    *("ReadParquetFSSpec", "ReadParquetPyarrowFS", "ReadCSV", "FromMapProjectable"),
+    *("FromPandas", "FromGraph", "ArrowStringConversion", "Projection", "Drop", "Filter", "Assign"),
 }
+_NUMBER_BYTES, _OTHER_BYTES = 8, 16
 
 
 class Partitions:
@@ -43,26 +46,24 @@ class Partitions:
             else:
                 frame = select(frame)
         self._meta = frame._meta
-        # Tuning joins partitions, whose numbers an error's note gives. Of the ways to shuffle,
-        # only "tasks" suits whichever scheduler comes to run the job.
-        method = dask.config.get("dataframe.shuffle.method", None) or "tasks"
-        with dask.config.set(
-            {"optimization.tune.active": False, "dataframe.shuffle.method": method}
-        ):
-            frame = frame.optimize()
-        self.keys = frame.__dask_keys__()
+        self.record_type = row_type(self._meta, projection)
+        self.sources: Sequence[Any]
+        self.sizes: Sequence[int] = ()  # About the bytes of each, if they can be told.
+        self.collections: list[Any] = []  # That the sources refer to.
+        if mapper and (stored := parquet_sources(frame, projection, self.record_type)):
+            self.sources, self.sizes = stored
+            return
+        is_held = not self._reads_all and all(map(_is_in_memory, frame.expr.walk()))
+        frame = _optimised(frame)
+        keys = frame.__dask_keys__()
+        self.sources = [(frame_source, key, at, projection) for at, key in enumerate(keys)]
         graph = {key: _keyed(key, node) for key, node in frame.__dask_graph__().items()}
         layer = f"{WITH_BARRIERS if barriers(graph) else 'partitions-'}{frame._name}"
-        #: A collection that has the tasks of all ``keys``, in the kind of graph that a Bag has.
-        self.tasks = Delayed(
-            self.keys[0], HighLevelGraph.from_collections(layer, graph), layer=layer
-        )
-
-    def sources(self) -> list[Any]:
-        return [(FrameSource, key, at, self._projection) for at, key in enumerate(self.keys)]
-
-    def record_type(self) -> Type | str | None:
-        return row_type(self._meta, self._projection)
+        # The tasks of all the keys, in the kind of graph that a Bag has.
+        tasks = HighLevelGraph.from_collections(layer, graph)
+        self.collections = [Delayed(keys[0], tasks, layer=layer)]
+        if is_held:
+            self.sizes = _held_sizes(graph, len(keys), self._meta)
 
     def __str__(self) -> str:
         read = f"the columns {list(self._meta.columns)}" if self._projection else "all columns"
@@ -73,13 +74,36 @@ class Partitions:
 
 def row_type(meta: pd.DataFrame, projection: Projection | None) -> Type | str | None:
     """None if only the values can tell."""
-    source = FrameSource(meta, 0, projection)
+    source = frame_source(meta, 0, projection)
     is_open = any(depends_on_values(column.dtype) for column in source.columns.values())
     return None if is_open else source.record_type
 
 
 def _is_projectable(frame: Any) -> bool:
     return all(type(step).__name__ in _PROJECTABLE or step.ndim < 2 for step in frame.expr.walk())
+
+
+def _is_in_memory(step: Any) -> bool:
+    """Or makes its rows of another step's."""
+    if type(step).__name__ == "FromGraph":
+        return all(isinstance(part, pd.DataFrame) for part in step.layer.values())
+    return type(step).__name__ == "FromPandas" or bool(step.dependencies())
+
+
+def _optimised(frame: Any) -> Any:
+    """Tuning joins partitions, whose numbers an error's note gives. Of the ways to shuffle, only
+    "tasks" suits whichever scheduler comes to run the job."""
+    method = dask.config.get("dataframe.shuffle.method", None) or "tasks"
+    with dask.config.set({"optimization.tune.active": False, "dataframe.shuffle.method": method}):
+        return frame.optimize()
+
+
+def _held_sizes(graph: dict[Any, Any], count: int, meta: pd.DataFrame) -> list[int]:
+    """If each of ``count`` partitions comes from one in the graph, and has no more rows."""
+    values = (node.value if isinstance(node, DataNode) else node for node in graph.values())
+    lengths = [len(value) for value in values if isinstance(value, pd.DataFrame)]
+    row_bytes = sum(_NUMBER_BYTES if t.kind in "biuf" else _OTHER_BYTES for t in meta.dtypes)
+    return [length * row_bytes for length in lengths] if len(lengths) == count else []
 
 
 def _keyed(key: Any, node: Any) -> Any:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+
 from dask_gpumr.compiler.types import Type
 from dask_gpumr.engines.job import Job
 from dask_gpumr.engines.select import has_gpu
@@ -11,6 +13,7 @@ _SMALLEST_SHARE = 1 << 22
 _SMALLEST_PYTHON_SHARE = 1 << 16
 _USUAL_SHARE = 255 << 20  # With its last line, it is still one of a GPU's chunks.
 _SMALL_LIMIT = 1 << 32
+_MOST_BLOCKS = 64  # For a task. More would save little, and their sizes may be guesses.
 _MOST_MAPS, _MOST_PARTITIONS = 4096, 1024  # With more, Dask's scheduler would be the limit.
 
 
@@ -54,6 +57,20 @@ def map_share(
         return max(usual, share(size, threads, most))
     is_tight = job.memory_limit is not None and job.memory_limit < _SMALL_LIMIT
     return share(size, 1, min(most, 16 * usual if is_tight else usual))
+
+
+def neighbours(
+    job: Job, capacity: Capacity, record: Type | str | None, sizes: Sequence[int]
+) -> Iterator[range]:
+    """The blocks of each map task, which holds them all at once."""
+    most = min(map_share(job, capacity, record, sum(sizes)), _usual_share(capacity))
+    first = held = 0
+    for at, size in enumerate(sizes):
+        if at > first and (held + size // 2 > most or at - first == _MOST_BLOCKS):
+            yield range(first, at)
+            first, held = at, 0
+        held += size
+    yield range(first, len(sizes))
 
 
 def partitions(capacity: Capacity, size: int, maps: int) -> int:

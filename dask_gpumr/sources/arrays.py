@@ -13,7 +13,8 @@ import numpy as np
 from dask_gpumr.compiler import numpy_type
 from dask_gpumr.compiler.types import TupleOf, Type
 from dask_gpumr.errors import NotCompilable
-from dask_gpumr.sources.base import Column, CountedChunk, Source
+from dask_gpumr.sources.base import CountedChunk, Source
+from dask_gpumr.sources.buffers import Column
 
 
 def is_on_gpu(array: object) -> bool:
@@ -47,8 +48,8 @@ def aligned_step(size: int, row_bytes: int) -> int:
     return step - step % 16 if step > 16 else step
 
 
-def _contiguous(array: Any) -> Any:
-    return array if is_on_gpu(array) else np.ascontiguousarray(array, _native(array.dtype))
+def _contiguous(array: Any) -> list[Column]:
+    return [array if is_on_gpu(array) else np.ascontiguousarray(array, _native(array.dtype))]
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class Rows(CountedChunk):
         self._source = source
         self._start = start
         self._arrays = [array[start:stop] for array in source.arrays]
-        self.count = len(self._arrays[0])
+        self.count, self.is_on_host = len(self._arrays[0]), not any(map(is_on_gpu, self._arrays))
         self.record_type = record_type(self._arrays, source.is_tuple)
         self._row_bytes = max(
             8, sum(a.dtype.itemsize * math.prod(a.shape[1:]) for a in self._arrays)
@@ -95,7 +96,7 @@ class Rows(CountedChunk):
         for start in range(self._start, stop, step):
             yield Rows(self._source, start, min(start + step, stop))
 
-    def columns(self) -> dict[Hashable, Callable[[], Column]]:
+    def columns(self) -> dict[Hashable, Callable[[], list[Column]]]:
         return {at: partial(_contiguous, array) for at, array in enumerate(self._arrays)}
 
     def records(self, selection: Sequence[int] | None = None) -> Iterator[tuple[int, Any]]:

@@ -5,24 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from operator import itemgetter
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from dask_gpumr.columns.packed import Packed
 from dask_gpumr.compiler.types import Type
+from dask_gpumr.sources.buffers import Column, laid_out
 
 _CPYTHON_CHUNK_BYTES = 1 << 22
-
-
-class Readable(ABC):
-    """Bytes that several threads can read in pieces, straight to where they are needed."""
-
-    nbytes: int
-
-    @abstractmethod
-    def read_into(self, target: NDArray[np.uint8], start: int) -> None: ...
 
 
 class Chunk(ABC):
@@ -49,24 +37,20 @@ class Chunk(ABC):
         """Where a record is in the user's input."""
 
 
-#: A row for each record: a NumPy or CuPy array, or a Packed.
-Column: TypeAlias = Any
-
-
 class CountedChunk(Chunk):
     """A chunk that knows how many records it has. They are selected and marked by index."""
 
     count: int
     #: The class of ``cuda/kernels/readers.cuh`` that reads the buffers.
     reader: str
+    is_on_host = True
 
     @abstractmethod
-    def columns(self) -> dict[Hashable, Callable[[], Column]]:
-        """How to make each, by a name that it has under any projection."""
+    def columns(self) -> dict[Hashable, Callable[[], list[Column]]]:
+        """How to make the parts of each, by a name that it has under any projection."""
 
     def buffers(self) -> Sequence[Any]:
-        columns = (make() for make in self.columns().values())
-        buffers = [b for c in columns for b in (c.buffers() if isinstance(c, Packed) else [c])]
+        buffers = [buffer.data for make in self.columns().values() for buffer in laid_out(make())]
         # An estimate may have missed long strings.
         self.nbytes = max(self.nbytes, sum(b.nbytes for b in buffers if b is not None))
         return buffers
@@ -91,6 +75,10 @@ class Source(ABC):
     @abstractmethod
     def usual_type(self) -> Type | str | None:
         """The record type that most chunks will have, or None if only reading can tell."""
+
+    def started(self) -> Source:
+        """The same, which may be reading already."""
+        return self
 
     def bag_items(self) -> Iterator[Any]:
         """The records alone, as a Bag holds them."""

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import sys
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate, groupby
 from typing import Any
 
 from dask_gpumr.compiler.types import Type
 from dask_gpumr.sources.arrays import ArraySource, is_on_gpu
-from dask_gpumr.sources.base import Chunk, CountedChunk, Source
+from dask_gpumr.sources.base import Chunk, Source
 
 
 class Hoard:
@@ -64,25 +62,3 @@ class CachedSource(Source):
     def verify(self) -> None:
         for source in self.hoard.sources:
             source.verify()
-
-
-class Joined:
-    """Consecutive chunks of one type, whose records are numbered through."""
-
-    def __init__(self, parts: Sequence[CountedChunk]) -> None:
-        self.parts = parts
-        self._starts = [*accumulate((part.count for part in parts), initial=0)]
-        self.count = self._starts[-1]
-
-    def _part_of(self, mark: int) -> int:
-        return bisect_right(self._starts, mark) - 1
-
-    def records(self, selection: Sequence[int]) -> Iterator[tuple[int, Any]]:
-        for at, marks in groupby(selection, self._part_of):
-            start = self._starts[at]
-            for mark, record in self.parts[at].records([mark - start for mark in marks]):
-                yield start + mark, record
-
-    def place(self, mark: int) -> str:
-        at = self._part_of(mark)
-        return self.parts[at].place(mark - self._starts[at])

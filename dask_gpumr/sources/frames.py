@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import repeat
 from typing import Any
@@ -14,8 +14,9 @@ from dask_gpumr.columns.packed import Packed
 from dask_gpumr.columns.table import cells
 from dask_gpumr.compiler.library.frame_rows import FrameRow, Unheld, row_class
 from dask_gpumr.compiler.types import Type
-from dask_gpumr.sources.base import Column, CountedChunk, Source
-from dask_gpumr.sources.series import field_type, from_column, objects_of
+from dask_gpumr.sources.base import CountedChunk, Source
+from dask_gpumr.sources.buffers import Column
+from dask_gpumr.sources.series import Values, field_type, from_column, objects_of, values_of
 
 _MOST_FIELDS = 128  # C++ compilers limit how deeply they nest the templates of a tuple.
 _NOT_READ = Unheld("was not read")
@@ -40,31 +41,35 @@ class Projection:
     places: tuple[int, ...]
 
 
+def frame_source(frame: pd.DataFrame, partition: int, projection: Projection | None) -> FrameSource:
+    """``frame`` has all columns, or just those of the projection."""
+    columns = [values_of(column) for _, column in frame.items()]
+    names = projection.names if projection else field_names(frame)
+    places = projection.places if projection and len(columns) < len(names) else range(len(names))
+    source = FrameSource(
+        names, dict(zip(places, columns, strict=True)), len(frame), partition, frame
+    )
+    return source.projected(projection)
+
+
 @dataclass(frozen=True, eq=False)
 class FrameSource(Source):
-    frame: pd.DataFrame
+    names: tuple[str, ...]
+    columns: dict[int, Values]  # Those that are read, by their places in a row.
+    count: int
     partition: int
-    projection: Projection | None  # None to read all columns.
+    owner: pd.DataFrame | None = None  # While it lives, pandas copies a column to change it.
 
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        return self.projection.names if self.projection else field_names(self.frame)
-
-    @cached_property
-    def columns(self) -> dict[int, pd.Series]:
-        """Those that are read, by their places in a row."""
-        places = self.projection.places if self.projection else range(len(self.names))
-        is_whole = self.frame.shape[1] == len(self.names)
-        return {at: self.frame.iloc[:, at if is_whole else n] for n, at in enumerate(places)}
-
-    def projected(self, projection: Any) -> FrameSource:
-        return FrameSource(self.frame, self.partition, projection) if projection else self
+    def projected(self, projection: Projection | None) -> FrameSource:
+        if not projection:
+            return self
+        return replace(self, columns={at: self.columns[at] for at in projection.places})
 
     def __sizeof__(self) -> int:
-        return int(self.frame.memory_usage().sum())
+        return int(sum(column.nbytes for column in self.columns.values()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FrameSource, (self.frame, self.partition, self.projection)
+        return FrameSource, (self.names, self.columns, self.count, self.partition)
 
     @cached_property
     def record_type(self) -> FrameRow | str:
@@ -81,14 +86,13 @@ class FrameSource(Source):
     def row_bytes(self) -> int:
         row = self.record_type
         width = cells(row.stored).width if isinstance(row, FrameRow) else 0
-        held = sum(column.nbytes for column in self.columns.values())
-        return int(max(8, 8 * width, held // max(1, len(self.frame))))
+        return max(8, 8 * width, self.__sizeof__() // max(1, self.count))
 
     def usual_type(self) -> Type | str | None:
-        return self.record_type if len(self.frame) else None
+        return self.record_type if self.count else None
 
     def chunks(self, size: int) -> Iterator[FrameRows]:
-        return FrameRows(self, 0, len(self.frame)).divided(size)
+        return FrameRows(self, 0, self.count).divided(size)
 
 
 class FrameRows(CountedChunk):
@@ -106,19 +110,18 @@ class FrameRows(CountedChunk):
         for start in range(self._start, self._stop, step):
             yield FrameRows(self._source, start, min(start + step, self._stop))
 
-    def _columns(self) -> dict[int, pd.Series]:
-        whole = self._source.columns
-        return {at: column.iloc[self._start : self._stop] for at, column in whole.items()}
+    def _column(self, at: int) -> Values:
+        whole = self._source.columns[at]
+        return whole if self.count == len(whole) else whole[self._start : self._stop]
 
-    def columns(self) -> dict[Hashable, Callable[[], Column]]:
+    def columns(self) -> dict[Hashable, Callable[[], list[Column]]]:
         row = self.record_type
         assert isinstance(row, FrameRow)
         held = ((at, kind) for at, kind in enumerate(row.fields) if isinstance(kind, Type))
         return {(at, kind): partial(self._packed, at, kind) for at, kind in held}
 
-    def _packed(self, at: int, kind: Type) -> Packed:
-        column = self._source.columns[at].iloc[self._start : self._stop]
-        return Packed.of(*from_column(kind, column))
+    def _packed(self, at: int, kind: Type) -> list[Column]:
+        return [Packed.of(*from_column(kind, self._column(at)))]
 
     def within(self, source: Source) -> FrameRows:
         assert isinstance(source, FrameSource)
@@ -128,8 +131,9 @@ class FrameRows(CountedChunk):
         marks = range(self.count) if selection is None else selection
         names = self._source.names
         fields: list[Iterable[Any]] = [repeat(_NotRead())] * len(names)
-        for at, column in self._columns().items():
-            fields[at] = objects_of(column if selection is None else column.iloc[selection])
+        for at in self._source.columns:
+            column = self._column(at)
+            fields[at] = objects_of(column if selection is None else column[selection])
         rows = zip(*fields, strict=False) if fields else repeat(())
         return zip(marks, map(row_class(names)._make, rows), strict=False)
 

@@ -18,7 +18,8 @@ from dask_gpumr.columns.packed import Packed
 from dask_gpumr.columns.pairs import Pairs
 from dask_gpumr.columns.sizes import size_of
 from dask_gpumr.compiler.types import Type
-from dask_gpumr.sources.base import Column, CountedChunk, Source
+from dask_gpumr.sources.base import CountedChunk, Source
+from dask_gpumr.sources.buffers import Column
 
 _MOST_OBJECTS = 1 << 17
 _PACKED_BYTES = 1 << 24
@@ -129,16 +130,16 @@ class Items(CountedChunk):
         for at in range(0, self.count, step):
             yield Items(self._items[at : at + step], self._partition, self._start + at)
 
-    def columns(self) -> dict[Hashable, Callable[[], Column]]:
+    def columns(self) -> dict[Hashable, Callable[[], list[Column]]]:
         return {self.record_type: self._packed}
 
-    def _packed(self) -> Packed:
+    def _packed(self) -> list[Column]:
         assert isinstance(self.record_type, Type)
         if isinstance(self._items, list):
             array, fits = from_objects(self.record_type, self._items)
         else:
             array, fits = self._items, np.ones(self.count, bool)
-        return Packed.of(array, fits)
+        return [Packed.of(array, fits)]
 
     def records(self, selection: Sequence[int] | None = None) -> Iterator[tuple[int, Any]]:
         items = self._items

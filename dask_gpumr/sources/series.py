@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from itertools import accumulate
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dask_gpumr.columns.arrow import arrow_type
@@ -15,6 +17,9 @@ from dask_gpumr.columns.inference import usual_type
 from dask_gpumr.columns.objects import Converted, from_objects
 from dask_gpumr.compiler.library.frame_rows import NumpyCell, Unheld
 from dask_gpumr.compiler.types import BOOL, BYTES, FLOAT, INT, STR, Type
+
+#: What a Series holds: one of pandas' arrays, or a NumPy array if that would only be wrapped.
+Values: TypeAlias = Any
 
 _NUMBERS: dict[str, Type] = {"b": BOOL, "i": INT, "u": INT, "f": FLOAT}
 _STRINGS: dict[pa.DataType, Type] = {
@@ -27,25 +32,38 @@ _MASKED = pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArra
 _SAMPLE = 256
 
 
+def values_of(column: pd.Series | pd.Index) -> Values:
+    is_numpy = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
+    return column.values if is_numpy else column.array
+
+
+def is_coded_text(arrow: pa.DataType) -> bool:
+    return pa.types.is_dictionary(arrow) and _STRINGS.get(arrow.value_type) == STR
+
+
+def _is_coded(dtype: Any) -> bool:
+    return isinstance(dtype, pd.ArrowDtype) and is_coded_text(dtype.pyarrow_dtype)
+
+
 def depends_on_values(dtype: Any) -> bool:
     """Whether a column with no rows cannot tell the `field_type`."""
     return isinstance(dtype, pd.CategoricalDtype) or dtype == np.dtype(object)
 
 
-def field_type(column: pd.Series | pd.Index) -> Type | Unheld:
+def field_type(column: Values) -> Type | Unheld:
     """The type of the values that are not missing, or of most if they are any objects."""
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         # Categories come out as Python's numbers even where a column of them gives NumPy's.
         if not isinstance(dtype.categories.array, _MASKED):
-            return field_type(dtype.categories)
+            return field_type(values_of(dtype.categories))
     elif dtype == np.dtype(object):
-        return _object_type(column.to_numpy())
-    elif isinstance(dtype, pd.StringDtype):
+        return _object_type(column)
+    elif isinstance(dtype, pd.StringDtype) or _is_coded(dtype):
         return STR
     elif isinstance(dtype, pd.ArrowDtype) and dtype.pyarrow_dtype in _STRINGS:
         return _STRINGS[dtype.pyarrow_dtype]
-    elif isinstance(column.array, _MASKED):
+    elif isinstance(column, _MASKED):
         given = type(next(iter(pd.array([0], dtype))))
         return NumpyCell(dtype.numpy_dtype) if issubclass(given, np.generic) else _number(dtype)
     elif isinstance(dtype, np.dtype | pd.ArrowDtype) and dtype.kind in _NUMBERS:
@@ -68,23 +86,23 @@ def _object_type(objects: NDArray[Any]) -> Type | Unheld:
     return usual_type(sample) or Unheld(f"holds objects such as {type(sample[0]).__name__}")
 
 
-def objects_of(column: pd.Series) -> Iterable[Any]:
-    """What iterating over it gives, by a quicker way for the commonest dtypes."""
+def objects_of(column: Values) -> Iterable[Any]:
+    """What iterating over its Series gives, by a quicker way for the commonest dtypes."""
+    if _is_coded(column.dtype):
+        column = pd.StringDtype("pyarrow").__from_arrow__(pa.array(column).cast(pa.large_string()))
     dtype = column.dtype
     if isinstance(dtype, pd.StringDtype):
         column = column.to_numpy(object, na_value=dtype.na_value)
-    elif not (isinstance(dtype, np.dtype) and dtype.kind in "biufO"):
-        return column  # type: ignore[no-any-return]
-    return column.tolist()  # type: ignore[no-any-return]
+    return column.tolist() if isinstance(column, np.ndarray) else column  # type: ignore[no-any-return]
 
 
-def from_column(kind: Type, column: pd.Series | pd.Index) -> Converted:
+def from_column(kind: Type, values: Values) -> Converted:
     """For the column's `field_type`. A missing value fits only as an object that a table holds."""
-    dtype, values = column.dtype, column.array
+    dtype = values.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        return _from_codes(kind, dtype.categories, values.codes)
+        return _from_codes(kind, from_column(kind, values_of(dtype.categories)), values.codes)
     if isinstance(values, pd.arrays.ArrowExtensionArray):
-        return _from_arrow(kind, pa.array(values))
+        return _from_arrow(kind, values.__arrow_array__())
     if isinstance(values, _MASKED):
         numbers = values.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         array, fits = _from_numbers(kind, numbers)
@@ -103,7 +121,9 @@ def _from_numbers(kind: Type, numbers: NDArray[Any]) -> Converted:
 
 
 def _from_arrow(kind: Type, array: pa.Array | pa.ChunkedArray) -> Converted:
-    if kind in (STR, BYTES):
+    if pa.types.is_dictionary(array.type):
+        return _from_dictionaries(kind, array.chunks)
+    if kind in (STR, BYTES) and array.type != arrow_type(kind):
         array = array.cast(arrow_type(kind))  # Before its pieces could outgrow 32-bit offsets.
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
@@ -118,11 +138,27 @@ def _from_arrow(kind: Type, array: pa.Array | pa.ChunkedArray) -> Converted:
     return array, fits & present
 
 
-def _from_codes(kind: Type, categories: pd.Index, codes: NDArray[Any]) -> Converted:
-    """The code of a missing value is -1."""
-    array, fits = from_objects(kind, [pd.NA])
-    if len(categories):
-        known, known_fits = from_column(kind, categories)
-        array, fits = pa.concat_arrays([array, known]), np.concatenate([fits, known_fits])
-    places = codes.astype(np.intp) + 1
-    return array.take(places), fits[places]
+def _from_dictionaries(kind: Type, pieces: list[pa.DictionaryArray]) -> Converted:
+    known = _from_arrow(kind, pa.chunked_array([piece.dictionary for piece in pieces]))
+    if len(pieces) == 1 and not pieces[0].null_count:
+        return _from_codes(kind, known, pieces[0].indices.to_numpy())
+    starts = accumulate((len(piece.dictionary) for piece in pieces), initial=0)
+    shifted = [
+        pc.add(piece.indices.cast(pa.int32()), pa.scalar(start, pa.int32()))
+        for piece, start in zip(pieces, starts, strict=False)
+    ]
+    return _from_codes(kind, known, pa.chunked_array(shifted).fill_null(-1).to_numpy())
+
+
+def _from_codes(kind: Type, known: Converted, codes: NDArray[Any]) -> Converted:
+    """The code of a missing value is -1. Strings stay coded, unless that takes more room."""
+    array, fits = known
+    if codes.min(initial=0) >= 0 and fits.all():
+        fits = np.ones(len(codes), bool)
+    else:
+        missing, never = from_objects(kind, [pd.NA])
+        array, codes = pa.concat_arrays([missing, array]), np.add(codes, 1, dtype=np.int32)
+        fits = np.concatenate([never, fits])[codes]
+    if kind in (STR, BYTES) and len(array) <= len(codes):
+        return pa.DictionaryArray.from_arrays(codes, array, safe=False), fits
+    return array.take(codes), fits

@@ -17,7 +17,8 @@ from dask_gpumr.columns.objects import from_objects
 from dask_gpumr.columns.packed import Packed
 from dask_gpumr.compiler.types import INT, STR, TupleOf, Type
 from dask_gpumr.sources import stores
-from dask_gpumr.sources.base import Chunk, Readable, Source
+from dask_gpumr.sources.base import Chunk, Source
+from dask_gpumr.sources.buffers import Readable, laid_out
 from dask_gpumr.sources.files import Extent, TextFile
 from dask_gpumr.sources.items import Items
 
@@ -72,7 +73,7 @@ class Lines(Chunk, Readable):
             return [self]
         kind = _label_type(self.extents[0].file)
         labels = from_objects(kind, [extent.file.label for extent in self.extents])
-        return [self, *Packed.of(*labels).buffers()]
+        return [self, *(buffer.data for buffer in laid_out([Packed.of(*labels)]))]
 
     def read_into(self, target: NDArray[np.uint8], start: int) -> None:
         while len(target):

@@ -19,7 +19,7 @@ from dask_gpumr.engines.cpu.toolchain import build_library
 from dask_gpumr.engines.device import Array, Arrival, Blocks, Device, Memory, Module, Sizes
 from dask_gpumr.engines.stopping import stop
 from dask_gpumr.sources.arrays import is_on_gpu
-from dask_gpumr.sources.base import Readable
+from dask_gpumr.sources.buffers import Readable
 
 
 class HostModule(Module):

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dask_gpumr.columns.table import Cells
-from dask_gpumr.engines.cuda.feeder import HostBytes, as_bytes
 from dask_gpumr.engines.cuda.gpu import host_array
 from dask_gpumr.engines.cuda.hash_sort import HashSorter
 from dask_gpumr.engines.cuda.scan import Scanner
@@ -31,7 +30,7 @@ from dask_gpumr.engines.device import (
 )
 from dask_gpumr.engines.stopping import forget_locals, stop
 from dask_gpumr.sources.arrays import is_on_gpu
-from dask_gpumr.sources.base import Readable
+from dask_gpumr.sources.buffers import EndToEnd, Readable, as_bytes
 
 _LONGEST_LAUNCH_SECONDS = 0.2  # So that Ctrl-C finds all lanes done within a second.
 _STATIC_BYTES = 64  # Of the shared memory of a kernel with a table, for its counters.
@@ -105,7 +104,7 @@ class CudaDevice(Device):
 
     def send(self, target: Array, arrays: Sequence[NDArray[Any]]) -> None:
         if self._is_large(target):
-            self._feed(target, HostBytes(arrays))
+            self._feed(target, EndToEnd.bytes_of(arrays))
         else:
             self.gpu.send(target, np.concatenate(arrays))
 

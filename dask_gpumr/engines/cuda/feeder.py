@@ -11,11 +11,10 @@ import itertools
 import os
 import queue
 import threading
-from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +22,7 @@ from numpy.typing import NDArray
 from dask_gpumr.engines.cuda.gpu import Gpu, Stream
 from dask_gpumr.engines.device import Array
 from dask_gpumr.engines.stopping import stop
-from dask_gpumr.sources.base import Readable
+from dask_gpumr.sources.buffers import Readable
 
 _LARGEST_PIECE = 1 << 24
 _PIECE_RANGE = 4  # The largest piece over the smallest.
@@ -42,27 +41,6 @@ def _skip(part: slice, pinned: NDArray[np.uint8], stream: Stream) -> None:
 class _Buffer(NamedTuple):
     pinned: NDArray[np.uint8]
     stream: Stream  # Until it has caught up, the memory may be in use.
-
-
-class HostBytes(Readable):
-    """Contiguous NumPy arrays, end to end."""
-
-    def __init__(self, arrays: Sequence[NDArray[Any]]) -> None:
-        self._arrays = [as_bytes(array) for array in arrays if array.nbytes]
-        self._starts = [*itertools.accumulate(map(len, self._arrays), initial=0)]
-        self.nbytes = self._starts[-1]
-
-    def read_into(self, target: NDArray[np.uint8], start: int) -> None:
-        at = bisect_right(self._starts, start) - 1
-        parts, size = [], 0
-        while size < len(target):
-            parts.append(self._arrays[at][start + size - self._starts[at] :][: len(target) - size])
-            at, size = at + 1, size + len(parts[-1])
-        np.concatenate(parts, out=target)
-
-
-def as_bytes(array: Array) -> Array:
-    return array.reshape(-1).view(np.uint8)
 
 
 class Transfer:
@@ -156,7 +134,7 @@ class Feeder:
 
     def __init__(self, gpu: Gpu) -> None:
         self._gpu = gpu
-        self._largest = min(_LARGEST_PIECE, gpu.limits.memory_bytes >> 10)
+        self._largest = min(_LARGEST_PIECE, gpu.limits.memory_bytes >> 15 << 5)
         self.smallest = self._largest // _PIECE_RANGE
         self._most_threads = min(_MOST_THREADS, max(2, len(os.sched_getaffinity(0)) - _SPARE_CORES))
         #: So many bytes keep all threads busy with the largest pieces.
@@ -193,6 +171,7 @@ class Feeder:
         """An urgent transfer holds up a lane, so it has more threads, and goes first."""
         least = self.smallest // (_PIECE_RANGE if is_urgent else 1)
         step = min(self._largest, max(-(-(size + beside) // self._most_threads), least))
+        step += -step % 8
         starts = range(0, size, step)
         for _ in starts:
             if next(self._threads_started) < self._most_threads:

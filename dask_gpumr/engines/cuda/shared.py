@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from dask_gpumr.engines.cuda.budget import Budget
-from dask_gpumr.engines.cuda.feeder import Feeder, HostBytes, Transfer
+from dask_gpumr.engines.cuda.feeder import Feeder, Transfer
 from dask_gpumr.engines.cuda.gpu import Gpu
 from dask_gpumr.engines.cuda.turns import Turn, Turns
 from dask_gpumr.engines.device import Array, Arrival
 from dask_gpumr.engines.stopping import stop
 from dask_gpumr.sources.arrays import is_on_gpu
-from dask_gpumr.sources.base import Readable
+from dask_gpumr.sources.buffers import EndToEnd, Readable
 
 _IDLE_SECONDS = 10
 _MOST_LANES = 4  # Enough to keep the GPU busy while some tasks are in Python.
@@ -101,7 +101,7 @@ class GpuArrival(Arrival):
         self._shared = shared
         self._arrays = [shared.gpu.adopt(each) if is_on_gpu(each) else None for each in buffers]
         self._on_host = {
-            at: each if isinstance(each, Readable) else HostBytes([each])
+            at: each if isinstance(each, Readable) else EndToEnd.bytes_of([each])
             for at, each in enumerate(buffers)
             if each is not None and not is_on_gpu(each)
         }
