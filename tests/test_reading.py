@@ -1,6 +1,7 @@
 """Small inputs that have broken similar tools, with their answers written out."""
 
 import io
+import itertools
 from collections import Counter
 from unittest import mock
 
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 
 import dask_gpumr as mr
 from dask_gpumr.graph import sizing
-from dask_gpumr.sources import line_ends
+from dask_gpumr.sources import files, line_ends
 
 READERS = pytest.mark.parametrize("read_text", [db.read_text, mr.read_text], ids=["dask", "mr"])
 
@@ -144,6 +145,58 @@ def test_code_pages(engine, write, read_text, content, encoding, options):
         if not options.get("include_path"):
             assert dict(bag.map_reduce_gpu(words)) == Counter(" ".join(lines).split())
         assert records(bag) == lines
+
+
+#: Some have the byte of a line end or of a space, on either side.
+UNITS = [
+    "a",
+    "plain words",
+    " ",
+    "\r",
+    "\n",
+    "é",
+    "\u0a00",
+    "\u0d0a",
+    "\u2000",
+    "Ċ",
+    "😀",
+    "\ud83d",
+]
+
+
+@READERS
+@given(
+    st.lists(st.lists(st.sampled_from(UNITS), max_size=60).map("".join), min_size=1, max_size=3),
+    st.sampled_from(["utf-16", "utf-16-le", "utf-16-be"]),
+    st.sampled_from([7, 64, 999]),
+)
+def test_utf16(engine, write, monkeypatch, read_text, texts, encoding, share):
+    monkeypatch.setattr(sizing, "share", lambda *_: share)
+    monkeypatch.setattr(files, "_PROBE_BYTES", 4)
+    mark, orders = "\ufeff" * (encoding == "utf-16"), itertools.cycle(["-be", "-le"])
+    paths = write(
+        *(
+            (mark + text).encode(encoding + next(orders) * len(mark), "surrogatepass")
+            for text in texts
+        )
+    )
+    options = {"encoding": encoding, "errors": "replace"}
+    lines = db.read_text(paths, **options).compute(scheduler="sync")
+    assert read_text(paths, **options).compute(scheduler="sync") == lines
+    for bag in read_text(paths, **options), mr.cache(read_text(paths, **options)):
+        assert dict(bag.map_reduce_gpu(words)) == Counter(" ".join(lines).split())
+        assert records(bag) == lines
+
+
+def test_utf16_is_compiled_and_its_faults_are_named(compiled_engine, write):
+    content = "title\r\né 😀\r\nb".encode("utf-16")
+    whole, odd, bare, lone = write(content, content + b"c", content[2:], content + b"\x00\xdc")
+    result = mr.read_text(whole, encoding="utf-16", skiprows=1).map_reduce_gpu(words, sort=True)
+    assert result.compute() == [("b", 1), ("é", 1), ("😀", 1)]
+    assert result.stats().compute()["replayed"] == 0
+    for path, cause in (odd, "truncated data"), (bare, "BOM"), (lone, "line 3: byte 30 is not"):
+        with pytest.raises((UnicodeError, OSError), match=cause):
+            records(mr.read_text(path, encoding="utf-16"))
 
 
 def test_a_byte_that_a_code_page_lacks(engine, write):

@@ -26,8 +26,8 @@ using LineReader = TextReader<true>;
 using VerbatimReader = TextReader<false>;
 
 // Buffers: a byte for each record that says whether the others hold it, or null if they hold all.
-// Then for each field its values. A string has three: codes, bounds and text. A record's code is the
-// number of its string, and if the codes are null, that is the record's own number.
+// Then for each field its values. A string has three: codes, bounds and text. A record's code is
+// the number of its string, and if the codes are null, that is the record's own number.
 struct ColumnReader {
   template <class Record> static bool read(const u64* buffers, i64 i, Record& record) {
     return take(buffers, i, record);

@@ -24,6 +24,19 @@ inline i32 leading_digits(u64 word) {
 inline bool is_continuation(u8 byte) { return (byte & 0xc0) == 0x80; }
 inline i32 utf8_width(u8 lead) { return lead < 0x80 ? 1 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4; }
 
+// A code point in UTF-8, with the first byte lowest.
+struct Encoded {
+  u32 bytes;
+  i32 width = 1;
+
+  explicit Encoded(u32 c) : bytes(c) {
+    if (c < 0x80) return;
+    width = c < 0x800 ? 2 : c < 0x10000 ? 3 : 4, bytes = 0;
+    for (i32 i = 1; i < width; ++i, c >>= 6) bytes = (bytes | 0x80 | (c & 0x3f)) << 8;
+    bytes |= (u8)(0xf00 >> width) | c;
+  }
+};
+
 // The character whose UTF-8 is in the low bytes of a word.
 inline u32 code_point(u32 word) {
   u32 lead = word & 0xff, a = word >> 8 & 0x3f, b = word >> 16 & 0x3f, c = word >> 24 & 0x3f;

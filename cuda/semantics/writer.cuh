@@ -37,11 +37,8 @@ struct Writer {
   // As UTF-8. It must be no surrogate.
   void put_character(u32 c) {
     if (!reserve(4)) return;
-    if (c < 0x80) return put_reserved(c, 1);
-    i32 width = c < 0x800 ? 2 : c < 0x10000 ? 3 : 4;
-    u64 word = 0;
-    for (i32 i = 1; i < width; ++i, c >>= 6) word = (word | 0x80 | (c & 0x3f)) << 8;
-    put_reserved(word | (u8)(0xf00 >> width) | c, width);
+    Encoded encoded(c);
+    put_reserved(encoded.bytes, encoded.width);
   }
 
   template <class Text> void put(const Text& text) {

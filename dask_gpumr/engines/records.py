@@ -12,6 +12,7 @@ from dask_gpumr.sources.line_ends import Delimiter
 from dask_gpumr.sources.text import Lines
 
 _SPAN_BYTES = 64  # Of text, for each thread that looks for line ends.
+_WIDE = {None: 0, "little": 1, "big": 2}  # See cuda/kernels/utf16.cuh.
 _KERNELS = '#include "kernels/lines.cu"'
 _TRANSCODING = '#include "kernels/transcode.cu"'
 
@@ -38,10 +39,11 @@ class Text:
         self._text, *self._labels = buffers
         self._spans = -(-len(self._text) // _SPAN_BYTES)
         self._files = device.memory.upload(np.array([len(chunk.ends), *chunk.ends]))
+        self._wide = _WIDE[chunk.format.byte_order]
         self._delimiter = self._uploaded_delimiter()
         if with_pieces or not self._delimiter:
             self._offsets, self._piece_count, self.line_count = self._counted(
-                "count_parts", int(with_pieces)
+                "count_parts", self._wide, int(with_pieces)
             )
         if self._delimiter:
             self._delimited_offsets, too_long, self.line_count = self._counted(
@@ -65,10 +67,10 @@ class Text:
         if self._delimiter:
             arguments = *self._delimiter, self._delimited_offsets
             return self._parts(self.line_count, False, "bound_delimited", *arguments)
-        return self._parts(self.line_count, False, "bound_parts", 0, self._offsets)
+        return self._parts(self.line_count, False, "bound_parts", self._wide, 0, self._offsets)
 
     def pieces(self) -> Records:
-        return self._parts(self._piece_count, True, "bound_parts", 1, self._offsets)
+        return self._parts(self._piece_count, True, "bound_parts", self._wide, 1, self._offsets)
 
     def _uploaded_delimiter(self) -> tuple[Any, ...]:
         ends, upload = self._chunk.format.ends, self._device.memory.upload
@@ -100,10 +102,15 @@ class Text:
     def _in_utf8(self, count: int, bounds: Array) -> tuple[Array, Array]:
         """The text, and the bounds of the same parts there."""
         device, page = self._device, self._chunk.format.code_page
-        if page is None:
+        if page is None and not self._wide:
             return self._text, bounds
         kernels, starts = device.module(_TRANSCODING), device.memory.zeros(count + 1)
-        source = self._text, bounds, device.memory.upload(page)
+        source = (
+            self._text,
+            bounds,
+            self._wide,
+            None if page is None else device.memory.upload(page),
+        )
         kernels.each("measure_parts", count, *source, starts)
         device.scan(starts)
         text = device.memory.empty(device.read(starts, count), np.uint8)

@@ -15,7 +15,8 @@ from dask.bag.text import attach_path, decode, file_to_blocks
 from dask.bytes.core import read_block_from_file
 from fsspec.core import OpenFile
 
-from dask_gpumr.sources.files import TextFile, TextFormat, inspect, with_paths
+from dask_gpumr.sources.files import TextFile, inspect, with_paths
+from dask_gpumr.sources.text_format import TextFormat
 
 
 class _Unrecognised(Exception):

@@ -14,9 +14,10 @@ from fsspec.core import OpenFile, open_files
 from fsspec.implementations.local import LocalFileSystem
 from fsspec.utils import stringify_path
 
-from dask_gpumr.sources.files import TextFile, TextFormat, inspect, with_paths
+from dask_gpumr.sources.files import TextFile, inspect, with_paths
 from dask_gpumr.sources.names import is_local, local_paths
 from dask_gpumr.sources.text import Shares, TextSource
+from dask_gpumr.sources.text_format import TextFormat
 
 
 def read_text(

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import codecs
 import io
-import re
 from bisect import bisect_right
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dask_gpumr.sources import stores
-from dask_gpumr.sources.code_pages import code_page
 from dask_gpumr.sources.compression import decompressed
-from dask_gpumr.sources.line_ends import Block, Delimiter, Ends, Newlines
+from dask_gpumr.sources.line_ends import Block, Delimiter
+from dask_gpumr.sources.text_format import TextFormat
 
 _PROBE_BYTES = 1 << 12
 _TINY_BYTES = 1 << 16  # Read at once, such a file is not opened a second time for its head.
@@ -29,78 +27,12 @@ _STREAM_BYTES = 1 << 24
 _NUMBERED_BYTES = 1 << 28
 _NUMBERED_STREAM_BYTES = 1 << 24
 
-NEWLINES = ("", "\n", "\r", "\r\n")  # The delimiters that `open` knows. The first means any.
-# The error handlers under which no byte vanishes, and what they put in the place of bad ones.
-_SUBSTITUTES = {
-    "strict": "",
-    "replace": "\ufffd",
-    "backslashreplace": "\\x0123456789abcdef",
-    "surrogateescape": "",
-}
-
 
 class LocatedUnicodeDecodeError(UnicodeDecodeError):
     """Its message survives the way from a Dask worker, which tblib spoils for the base class."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self.args, vars(self)
-
-
-@dataclass(frozen=True)
-class TextFormat:
-    """How bytes become records. Without a delimiter, they are lines with universal newlines."""
-
-    encoding: str = "utf-8"
-    errors: str = "strict"
-    delimiter: str | None = None
-    drops_bom: bool = False
-    skiprows: int = 0
-    #: Whether Dask reads the file with a blocksize, which changes what a delimiter means.
-    is_in_blocks: bool = False
-
-    def __post_init__(self) -> None:
-        if self._codec == "utf-8-sig" and not self.is_in_blocks:  # Dask decodes each block anew.
-            vars(self).update(encoding="utf-8", drops_bom=True)
-        elif self.code_page is not None:  # It has no mark.
-            vars(self).update(drops_bom=False)
-
-    @property
-    def _codec(self) -> str:
-        return codecs.lookup(self.encoding).name
-
-    @property
-    def code_page(self) -> NDArray[np.uint32] | None:
-        """If an Extent is not in UTF-8."""
-        return code_page(self.encoding) if self.is_raw else None
-
-    @cached_property
-    def is_raw(self) -> bool:
-        """Whether a file's own bytes can be divided into its lines before they are decoded."""
-        is_paged = code_page(self.encoding) is not None and (self.delimiter or "").isascii()
-        if not (is_paged or self._codec == "utf-8") or self.errors not in _SUBSTITUTES:
-            return False
-        unencoded = f"[\ud800-\udfff{re.escape(_SUBSTITUTES[self.errors])}]"
-        return not re.search(unencoded, self.delimiter or "")
-
-    @cached_property
-    def ends(self) -> Ends:
-        text = (self.delimiter or "").encode("utf-8", "surrogatepass")
-        return Delimiter(text) if text else Newlines()
-
-    @property
-    def has_empty_last(self) -> bool:
-        """Whether an empty line follows a delimiter that ends a file."""
-        return self.delimiter not in (None, *NEWLINES) and not self.is_in_blocks
-
-    @property
-    def has_seams(self) -> bool:
-        """Whether the lines depend on where Dask's blocks start."""
-        return self.is_in_blocks and isinstance(self.ends, Delimiter) and self.ends.overlaps_itself
-
-    @property
-    def extent_codec(self) -> tuple[str, str]:
-        """How to decode an Extent, which has been transcoded unless it is raw."""
-        return (self.encoding, self.errors) if self.is_raw else ("utf-8", "surrogatepass")
 
 
 def inspect(files: Iterable[Any], format: TextFormat) -> list[TextFile]:
@@ -113,7 +45,16 @@ def inspect(files: Iterable[Any], format: TextFormat) -> list[TextFile]:
             TextFile(*fields, file.compression, format)
             for fields, file in zip(stored, given, strict=True)
         ]
-    return found
+    return [*map(_with_byte_order, found)] if format.may_be_wide else found
+
+
+def _with_byte_order(file: TextFile) -> TextFile:
+    """Only where it is quick to look. Python's decoder says what is wrong with any other file."""
+    head = b""
+    if file.is_local and not file.compression and file.size and file.size % 2 == 0:
+        with suppress(OSError):
+            head = bytes(file.read(0, 2))
+    return replace(file, format=file.format.starting_with(head))
 
 
 def with_paths(files: Iterable[TextFile]) -> list[TextFile]:
@@ -140,7 +81,9 @@ class TextFile(stores.StoredFile):
         ``size`` bytes or up to the next cut."""
         if stop is None or self.size is None:
             yield from self._without_head(self._streamed(size, _STREAM_BYTES))
-        elif self.format.drops_bom and start == 0 and stop == self.size <= min(size, _TINY_BYTES):
+            return
+        start, stop = (offset + -offset % self.format.ends.unit for offset in (start, stop))
+        if self.format.mark and start == 0 and stop == self.size <= min(size, _TINY_BYTES):
             whole = Extent(self, 0, stop, True, bytes(self.read(0, stop)))
             yield from self._without_head([whole])
         elif (start := self._next_cut(start, stop)) < stop:
@@ -156,6 +99,7 @@ class TextFile(stores.StoredFile):
 
     def runs(self, start: int, stop: int, size: int) -> Iterator[Extent]:
         """As `extents`, for bounds that lie between lines. It reads only where it cuts."""
+        size += -size % self.format.ends.unit
         while start < stop:
             end = min(start + size, stop)
             if end < stop:
@@ -167,8 +111,8 @@ class TextFile(stores.StoredFile):
         """The first cut from ``offset`` on, or ``stop`` if none is before."""
         ends, probe = self.format.ends, _PROBE_BYTES
         while 0 < offset < stop:
-            low, high = max(0, offset - 1 - ends.context), min(offset + probe, stop)
-            if end := ends.first(self.read(low, high - low), offset - 1 - low):
+            low, high = max(0, offset - ends.unit - ends.context), min(offset + probe, stop)
+            if end := ends.first(self.read(low, high - low), offset - ends.unit - low):
                 return low + end
             offset, probe = high, min(4 * probe, _STREAM_BYTES)
         return min(offset, stop)
@@ -178,7 +122,7 @@ class TextFile(stores.StoredFile):
         ends, probe = self.format.ends, _PROBE_BYTES
         while limit > start:
             after = max(start, limit - probe)
-            low, high = max(0, after - ends.context), limit + (limit != self.size)
+            low, high = max(0, after - ends.context), limit + ends.unit * (limit != self.size)
             if end := ends.last(self.read(low, high - low), after - low, limit - low):
                 return low + end
             limit, probe = after, min(4 * probe, _STREAM_BYTES)
@@ -219,9 +163,8 @@ class TextFile(stores.StoredFile):
         if self.format.skiprows:
             with closing(self._streamed(_PROBE_BYTES, _PROBE_BYTES)) as extents:
                 return next((extent.offset for extent in self._without_head(extents)), size)
-        mark = codecs.BOM_UTF8
-        has_mark = self.format.drops_bom and self.read(0, min(len(mark), size)) == mark
-        return len(mark) if has_mark else 0
+        mark = self.format.mark
+        return len(mark) if mark and self.read(0, min(len(mark), size)) == mark else 0
 
     def _without_head(self, streamed: Iterable[Extent]) -> Iterator[Extent]:
         left = self.format.skiprows
@@ -233,8 +176,8 @@ class TextFile(stores.StoredFile):
                     left -= len(lines)
                     continue
                 held, left = b"".join(lines[left:]), 0
-            elif self.format.drops_bom and extent.offset == 0:
-                held = bytes(held).removeprefix(codecs.BOM_UTF8)
+            elif self.format.mark and extent.offset == 0:
+                held = bytes(held).removeprefix(self.format.mark)
                 if not held:
                     continue
             offset = extent.offset + extent.size - len(held)

@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from itertools import accumulate, pairwise
+
+import numpy as np
 
 _SMALLEST_READ = 1 << 16
 _UNCOPIED_BYTES = 1 << 20
@@ -19,6 +22,7 @@ class Ends(ABC):
     """
 
     context = 0
+    unit = 1  # All offsets and lengths are multiples of so many bytes.
 
     @abstractmethod
     def first(self, data: bytes | bytearray, start: int) -> int:
@@ -45,10 +49,10 @@ class Ends(ABC):
         >>> list(Newlines().blocks(io.BytesIO(b"a\nb\rlong\r\nc").read, 4))
         [(b'a\nb\r', False), (b'long\r\n', False), (b'c', True)]
         """
-        held = bytearray()
+        held, size = bytearray(), size + -size % self.unit
         searched = 0  # There is no cut up to here.
-        while more := read(max(size + 1 - len(held), _SMALLEST_READ)):
-            is_large = _UNCOPIED_BYTES <= len(more) <= size + 1 - len(held)
+        while more := read(max(size + self.unit - len(held), _SMALLEST_READ)):
+            is_large = _UNCOPIED_BYTES <= len(more) <= size + self.unit - len(held)
             if is_large and (inner := self._inner_cuts(more)):  # A copy would hold the GIL.
                 yield bytes(held) + more[: inner.start], False
                 yield memoryview(more)[inner.start : inner.stop], False
@@ -58,7 +62,7 @@ class Ends(ABC):
             while len(held) > size:
                 end = 0 if searched else self.last(held, 0, size)
                 if (end := end or self.first(held, searched)) in (0, len(held)):
-                    searched = len(held) - 1
+                    searched = len(held) - self.unit
                     break
                 block, searched = bytes(memoryview(held)[:end]), 0
                 del held[:end]
@@ -69,7 +73,7 @@ class Ends(ABC):
     def _inner_cuts(self, data: bytes) -> range:
         """From its first cut to its last."""
         first = self.first(data, self.context)
-        return range(first, self.last(data, first, len(data) - 1)) if first else range(0)
+        return range(first, self.last(data, first, len(data) - self.unit)) if first else range(0)
 
 
 class Newlines(Ends):
@@ -89,6 +93,38 @@ class Newlines(Ends):
     def count(self, block: bytes) -> int:
         returns = block.count(b"\r") - block.count(b"\r\n") if b"\r" in block else 0
         return block.count(b"\n") + returns
+
+
+class WideNewlines(Newlines):
+    r"""The same in UTF-16.
+
+    >>> WideNewlines("big").split("\u0a00\r\nb".encode("utf-16-be"))
+    [b'\n\x00\x00\r\x00\n', b'\x00b']
+    """
+
+    unit = 2
+
+    def __init__(self, byte_order: str) -> None:
+        self._dtype = np.dtype("<u2" if byte_order == "little" else ">u2")
+
+    def _narrow(self, data: bytes | bytearray, start: int = 0) -> bytes:
+        """A byte for each code unit."""
+        return np.minimum(np.frombuffer(data[start:], self._dtype), 128).astype(np.uint8).tobytes()
+
+    def first(self, data: bytes | bytearray, start: int) -> int:
+        found = super().first(self._narrow(data, start), 0)
+        return found and start + 2 * found
+
+    def last(self, data: bytes | bytearray, start: int, limit: int) -> int:
+        found = super().last(self._narrow(data, start), 0, (limit - start) // 2)
+        return found and start + 2 * found
+
+    def split(self, block: bytes) -> list[bytes]:
+        bounds = accumulate(map(len, super().split(self._narrow(block))), initial=0)
+        return [block[2 * start : 2 * stop] for start, stop in pairwise(bounds)]
+
+    def count(self, block: bytes) -> int:
+        return super().count(self._narrow(block))
 
 
 class Delimiter(Ends):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import functools
+import io
 import itertools
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -46,7 +47,7 @@ def _advice(file: TextFile, line: bytes) -> str:
     package = _CODEC_PACKAGES.get(file.path.rpartition(".")[2])
     if package and not file.compression:
         return f"If the file is compressed, install the package {package}."
-    if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not file.format.byte_order:
         return "It starts as UTF-16 does: give read_text encoding='utf-16'."
     return "Give read_text the file's encoding=, or errors='replace'."
 
@@ -103,12 +104,12 @@ class Lines(Chunk, Readable):
             marks[-1] = ~marks[-1]
         encoding = self.format.extent_codec[0]
         try:
-            data.decode(encoding)
+            text = data.decode(encoding)
         except UnicodeDecodeError:
             return self._decoded(zip(marks, lines, strict=True))
-        if self.format.delimiter is None and b"\r" in data:
-            lines = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").splitlines(True)
         records: Iterator[Any] = map(bytes.decode, lines, itertools.repeat(encoding))
+        if self.format.delimiter is None and "\r" in text:
+            records = io.StringIO(text, newline=None)
         if label := block.file.label:
             records = zip(records, *map(itertools.repeat, label), strict=False)
         return zip(marks, records, strict=True)
