@@ -5,6 +5,7 @@ import gzip
 import itertools
 import os
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -20,6 +21,7 @@ from distributed import Client, Future, Nanny, Scheduler, SpecCluster, WorkerPlu
 import dask_gpumr as mr
 from dask_gpumr.compiler.freezing import broadcast
 from dask_gpumr.graph import sizing
+from dask_gpumr.sources import files
 from tests.conftest import CUDA
 from tests.reference import check, expected
 
@@ -189,3 +191,24 @@ def test_partials_spill_to_disk(tmp_path):
         metrics = client.run(lambda dask_worker: dict(dask_worker.data.cumulative_metrics))
     np.testing.assert_array_equal(table["value"], np.arange(5 * 10**5) * 4 + 1)
     assert all(found["disk-write", "bytes"] > 12 * 10**6 for found in metrics.values())
+
+
+@pytest.mark.parametrize("engine", ["emulated", *CUDA], indirect=True)
+def test_a_gpus_worker_decompresses_on_more_cores_than_it_has_threads(
+    engine, tmp_path, monkeypatch
+):
+    both, decompressed = threading.Barrier(2, timeout=20), files.decompressed
+
+    def together(*arguments):
+        both.wait()
+        return decompressed(*arguments)
+
+    monkeypatch.setattr(files, "decompressed", together)
+    monkeypatch.setattr(sizing, "share", lambda *_: 1)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    for name in "ab":
+        (tmp_path / f"{name}.gz").write_bytes(gzip.compress(b"one\ntwo\n"))
+    options = {"n_workers": 1, "threads_per_worker": 1, "memory_limit": 0, **LOOPBACK}
+    with Client(processes=False, protocol="tcp://", **options):
+        lengths = mr.read_text(f"{tmp_path}/*.gz").map_reduce_gpu(lambda line: (len(line), 1))
+        assert lengths.compute() == [(4, 4)]

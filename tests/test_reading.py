@@ -109,7 +109,9 @@ def test_empty_partitions(engine, write):
     st.integers(1, 12),
 )
 def test_a_streams_blocks_hold_whole_records(text, ends, size, uncopied):
-    with mock.patch.multiple(line_ends, _UNCOPIED_BYTES=uncopied, _SMALLEST_READ=1):
+    with mock.patch.multiple(
+        line_ends, _UNCOPIED_BYTES=uncopied, _SMALLEST_READ=1, _EDGE_BYTES=uncopied + 4
+    ):
         blocks = list(ends.blocks(io.BytesIO(text).read, size))
     assert [r for block, _ in blocks for r in ends.split(bytes(block))] == ends.split(text)
     assert [is_last for _, is_last in blocks][::-1] == [at == 0 for at in range(len(blocks))]

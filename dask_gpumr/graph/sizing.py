@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dask_gpumr.compiler.types import Type
 from dask_gpumr.engines.job import Job
 from dask_gpumr.engines.select import has_gpu
+from dask_gpumr.graph.spare_cores import MOST_CORES
 from dask_gpumr.graph.surroundings import Capacity
 
 _SMALLEST_SHARE = 1 << 22
@@ -50,8 +51,10 @@ def map_share(
     usual, threads = _usual_share(capacity), capacity.threads
     if _is_python(job, record):
         return python_share(capacity, size)
-    if has_streams or not (job.engine == "cuda" or (job.engine == "auto" and has_gpu())):
+    if not (job.engine == "cuda" or (job.engine == "auto" and has_gpu())):
         return share(size, threads, usual)
+    if has_streams:
+        return share(size, max(threads, capacity.workers * MOST_CORES), usual)
     # One task keeps a GPU busy. What costs is a task's result that has to leave the GPU.
     if capacity.workers:
         return max(usual, share(size, threads, most))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +19,7 @@ from dask_gpumr.engines.select import Choice
 from dask_gpumr.engines.steps import Export
 from dask_gpumr.engines.stopping import forget_locals
 from dask_gpumr.engines.tables import Tables
-from dask_gpumr.graph import host_memory, surroundings
+from dask_gpumr.graph import host_memory, spare_cores, surroundings
 from dask_gpumr.graph.host_memory import Growth, merging
 from dask_gpumr.graph.notices import Notice
 from dask_gpumr.sources.arrays import ArraySource
@@ -61,7 +61,9 @@ def _near(partials: Sequence[Partial]) -> int | None:
 
 def map_source(job: Job, source: Source) -> Partial | tuple[Pairs, Notice]:
     host_memory.wait_for_merges()
-    with _engine(job, source.gpu) as choice:
+    with _engine(job, source.gpu) as choice, ExitStack() as stack:
+        if choice.name == "cuda" and source.is_compressed:
+            stack.enter_context(spare_cores.taken(job.id))
         if job.reducer is None:
             return _with_notice(job, driver.map_only(job, source, choice, Growth()))
         return driver.map_and_reduce(job, source, choice, Growth())

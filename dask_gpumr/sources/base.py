@@ -68,6 +68,11 @@ class Source(ABC):
         """The index of the GPU that holds the records already."""
         return None
 
+    @property
+    def is_compressed(self) -> bool:
+        """Whether reading it keeps a core busy."""
+        return False
+
     @abstractmethod
     def chunks(self, size: int) -> Iterator[Chunk]:
         """Chunks of about ``size`` bytes, in order."""

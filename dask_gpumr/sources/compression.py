@@ -22,10 +22,16 @@ def decompressed(file: Any, compression: str | None) -> Any:
     if compression in ("xz", "lzma"):
         return _Members(file, lzma.LZMADecompressor)
     if compression == "zstd":
-        return pa.CompressedInputStream(file, "zstd")
+        return _Zstd(file, "zstd")
     if compression == "snappy":
         return _Snappy(file)
     return compr[compression](file, mode="r")
+
+
+class _Zstd(pa.CompressedInputStream):  # type: ignore[misc]
+    def read(self, size: int) -> memoryview:
+        """From Arrow's pool, which keeps its pages. Fresh ones take as long as decompressing."""
+        return memoryview(self.read_buffer(size)).cast("B")
 
 
 class _Members(io.IOBase):

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-_SMALLEST_READ = 1 << 16
+_SMALLEST_READ = _EDGE_BYTES = 1 << 16
 _UNCOPIED_BYTES = 1 << 20
 
 Block = bytes | memoryview
@@ -40,7 +40,7 @@ class Ends(ABC):
     def count(self, block: bytes) -> int:
         """How many ends these whole records have."""
 
-    def blocks(self, read: Callable[[int], bytes], size: int) -> Iterator[tuple[Block, bool]]:
+    def blocks(self, read: Callable[[int], Block], size: int) -> Iterator[tuple[Block, bool]]:
         r"""All that ``read`` gives, in blocks of at most ``size`` bytes or up to the next cut.
 
         Each comes with whether it is the last.
@@ -70,10 +70,12 @@ class Ends(ABC):
         if held:
             yield bytes(held), True
 
-    def _inner_cuts(self, data: bytes) -> range:
-        """From its first cut to its last."""
-        first = self.first(data, self.context)
-        return range(first, self.last(data, first, len(data) - self.unit)) if first else range(0)
+    def _inner_cuts(self, data: Block) -> range:
+        """From its first cut to its last, if each is near its end."""
+        head, tail = bytes(data[:_EDGE_BYTES]), bytes(data[-_EDGE_BYTES:])
+        first = self.first(head, self.context)
+        last = self.last(tail, self.context, len(tail) - self.unit)
+        return range(first, len(data) - len(tail) + last) if first and last else range(0)
 
 
 class Newlines(Ends):

@@ -13,6 +13,7 @@ from functools import partial
 from itertools import groupby, repeat
 from typing import Any, TypeVar
 
+import pyarrow as pa
 from fsspec.archive import AbstractArchiveFileSystem
 from fsspec.core import OpenFile
 from fsspec.implementations.cached import CachingFileSystem
@@ -82,6 +83,8 @@ class StoredFile:
 
     def open(self, ahead: int, start: int = 0, stop: int | None = None) -> Any:
         """A binary file. Only one that has ranges takes bounds, and reads ``ahead`` at a time."""
+        if self.is_local and self.size and stop is None:  # Arrow's codecs read it without the GIL.
+            return pa.OSFile(os.fsencode(self.path))
         if self.has_ranges and self.size:
             stop = self.size if stop is None else stop
             return io.BufferedReader(_Ranges(self, start, stop), min(ahead, stop - start))

@@ -201,6 +201,10 @@ class TextSource(Source):
         """It holds nothing, but a scheduler should take tasks to one that a GPU has cached."""
         return min(_NOTIONAL_BYTES, sum(weight(span.file) for span in self.spans))
 
+    @property
+    def is_compressed(self) -> bool:
+        return any(span.file.compression for span in self.spans)
+
     def usual_type(self) -> Type:
         return record_type(self.spans[0].file)
 

@@ -65,9 +65,10 @@ class GpuModule(Module, ABC):
             self._launch(kernel, blocks, threads, shared, self._gpu.words(arguments))
 
     def each(self, kernel: str, count: int, *arguments: Array | None, threads: int = 0) -> None:
-        block = self._gpu.limits.threads
-        block = min(block, threads or block)
-        self.launch(kernel, -(-(threads or count) // block), block, count, *arguments)
+        """Few items may each be long, so they are spread over all multiprocessors."""
+        limits, threads = self._gpu.limits, threads or count
+        block = min(limits.threads, threads // limits.multiprocessors or 1)
+        self.launch(kernel, -(-threads // block), block, count, *arguments)
 
     @abstractmethod
     def _launch(
