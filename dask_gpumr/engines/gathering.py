@@ -103,14 +103,15 @@ def parts_of(plan: Plan) -> list[Fold | Selection]:
 
 def gathering(job: Job, layout: Layout) -> Gathering | None:
     """None if the reducer is a fold, or is left to Python."""
-    if (Gathering, layout) not in job.derived:
+
+    def planned() -> Gathering | None:
         assert job.reducer
-        found = None
-        if not (layout.fold or layout.problem or isinstance(job.reducer, PerGroup)):
-            plan = job.reducer.plan(layout.value)
-            found = Gathering(layout, plan, job.reducer.ordered) if plan else None
-        job.derived.setdefault((Gathering, layout), found)
-    return job.derived[Gathering, layout]  # type: ignore[no-any-return]
+        if layout.fold or layout.problem or isinstance(job.reducer, PerGroup):
+            return None
+        plan = job.reducer.plan(layout.value)
+        return Gathering(layout, plan, job.reducer.ordered) if plan else None
+
+    return job.once((Gathering, layout), planned)
 
 
 def held_layout(job: Job, layout: Layout) -> Layout:

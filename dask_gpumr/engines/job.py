@@ -71,23 +71,22 @@ class Job:
     def reads_values(self) -> bool:
         return self.reducer is None or self.reducer.reads_values
 
+    def once(self, key: object, make: Callable[[], Made]) -> Made:
+        """``derived[key]``, made if it is missing. Threads that both make it get the same one."""
+        if key not in self.derived:
+            self.derived.setdefault(key, make())
+        return self.derived[key]  # type: ignore[no-any-return]
+
     def program(self, record: Type | str) -> Program | NotCompilable:
         """For records of a type. A text in its place says why they have none."""
-        return self._once(record, lambda: self._compile(record))
+        return self.once(record, lambda: _or_problem(self._compile, record))
 
     def group_program(self, layout: Layout) -> GroupProgram | NotCompilable | None:
         """For pairs of a layout, if the reducer is a ``per_group``."""
         if not isinstance(reducer := self.reducer, PerGroup):
             return None
-        return self._once((GroupProgram, layout), lambda: self._for_groups(reducer, layout))
-
-    def _once(self, key: object, make: Callable[[], Made]) -> Made | NotCompilable:
-        if key not in self.derived:
-            try:
-                self.derived.setdefault(key, make())
-            except NotCompilable as problem:
-                self.derived[key] = problem
-        return self.derived[key]  # type: ignore[no-any-return]
+        key = GroupProgram, layout
+        return self.once(key, lambda: _or_problem(self._for_groups, reducer, layout))
 
     def _for_groups(self, reducer: PerGroup, layout: Layout) -> GroupProgram:
         code = compile_per_group(reducer.captured, layout.key, layout.value, _is_row)
@@ -127,9 +126,7 @@ class Job:
         return Program(mapper, layout)
 
     def layout(self, key: Type, value: Type) -> Layout:
-        if (key, value) not in self.derived:
-            self.derived.setdefault((key, value), Layout(key, value, *self._fold(value)))
-        return self.derived[key, value]  # type: ignore[no-any-return]
+        return self.once((key, value), lambda: Layout(key, value, *self._fold(value)))
 
     def _fold(self, value: Type | None) -> tuple[Fold | None, NotCompilable | None]:
         if isinstance(self.reducer, PerGroup):
@@ -162,6 +159,13 @@ class Job:
         if text and self.strict:
             raise NotCompilable(text)
         return text if text and self.engine != "python" else None
+
+
+def _or_problem(make: Callable[..., Made], *arguments: Any) -> Made | NotCompilable:
+    try:
+        return make(*arguments)
+    except NotCompilable as problem:
+        return problem
 
 
 def _is_row(named_tuple: Any) -> bool:

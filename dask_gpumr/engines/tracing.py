@@ -28,14 +28,16 @@ class TracedJob(Job):
         self, program: Program, device: Device, records: Records, size: int, given_up: NDArray[Any]
     ) -> Iterator[tuple[Exit, NDArray[Any]]]:
         """The indices ``given_up``, of a chunk of ``size`` bytes. The caller is in a lane."""
-        if (key := (TracedJob, program)) not in self.derived:
-            with Phase("compiling"):
-                code = program.mapper.traced()
-            self.derived.setdefault(key, Program(code, Layout(code.key, code.value, None, None)))
-        traced = self.derived[key]
+        traced = self.once((TracedJob, program), lambda: _traced(program))
         kernels = device.module(traced.source(records.reader, "map.cuh"))
         offsets = Launches(self, traced, device, size).count(kernels, records).offsets
         numbers = np.diff(device.memory.download(offsets))[given_up]
         exits = Exit(), *traced.mapper.exits  # The first for records that cannot be read.
         for number in np.unique(numbers).tolist():
             yield exits[number], given_up[numbers == number]
+
+
+def _traced(program: Program) -> Program:
+    with Phase("compiling"):
+        code = program.mapper.traced()
+    return Program(code, Layout(code.key, code.value, None, None))
