@@ -100,7 +100,7 @@ def run(
     largest values.
     """
     with reported(job):
-        lines = read_text([*map(_checked, files)], **reading)
+        lines = read_text([path for name in files for path in _paths(name)], **reading)
         if output and output.exists():
             _check_apart(output, job, lines)
         with outputs.writing(output) if output else nullcontext(screen.show) as write:
@@ -126,12 +126,15 @@ def run(
             screen.say(f"... and {left:,} more. See --top, --sort and --output.")
 
 
-def _checked(name: str) -> str:
+def _paths(name: str) -> list[str]:
+    """Unlike ``read_text``, the command takes no local file that only workers have."""
     if os.path.isdir(name):
         raise Failure(f"{name} is a folder: name its files, as in {os.path.join(name, '*.txt')}")
-    if is_local(name) and not any(map(os.path.exists, local_paths(name))):
+    if not is_local(name):
+        return [name]
+    if not any(map(os.path.exists, paths := local_paths(name))):
         raise Failure(f"no such file: {name}")
-    return name
+    return paths
 
 
 def _check_apart(output: Path, job: Path, lines: Bag) -> None:
