@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from dask_gpumr import reducers, settings
 from dask_gpumr.compiler import capture
 from dask_gpumr.compiler.freezing.broadcast import broadcast_of
-from dask_gpumr.engines import arguments, cache
+from dask_gpumr.engines import arguments
 from dask_gpumr.engines.job import Job
 from dask_gpumr.engines.select import ENGINES, choose
 from dask_gpumr.graph import notices, surroundings
@@ -119,6 +119,5 @@ def broadcast(array: Any) -> NDArray[Any]:
         raise TypeError(f"the items of an array of dtype {array.dtype} cannot be made read-only")
     device = None
     if is_on_gpu(array) and not surroundings.client():
-        folder = settings.cache_dir() or cache.default_directory()
-        device = choose(settings.engine(), folder, settings.memory_limit()).device
+        device = choose(settings.engine(), settings.cache_dir(), settings.memory_limit()).device
     return arguments.broadcast(array, device).array(array.shape, array.dtype)

@@ -94,7 +94,7 @@ def _device() -> CudaDevice:
 def _open(index: int, cache_dir: Path | None) -> CudaDevice:
     from dask_gpumr.engines.cuda.runtime import CallersGpu
 
-    return CudaDevice(SharedGpu(CallersGpu(index), lanes=1), cache_dir or cache.default_directory())
+    return CudaDevice(SharedGpu(CallersGpu(index), lanes=1), cache.directory(cache_dir))
 
 
 def _same(pair: Any) -> Any:

@@ -5,8 +5,7 @@ import dask
 import hypothesis
 import pytest
 
-from dask_gpumr.engines import driver
-from dask_gpumr.engines.cache import default_directory
+from dask_gpumr.engines import cache, driver
 from dask_gpumr.engines.cuda.device import CudaDevice
 from dask_gpumr.engines.cuda.shared import SharedGpu
 from dask_gpumr.engines.select import Choice, has_gpu
@@ -59,7 +58,7 @@ class CollidingGpu(EmulatedGpu):
 @functools.cache
 def emulated_device():
     """The cuda engine with 4-bit hashes, chunks of 4 KB and tiles of 3 items."""
-    device = CudaDevice(SharedGpu(CollidingGpu(memory_bytes=1 << 20)), default_directory())
+    device = CudaDevice(SharedGpu(CollidingGpu(memory_bytes=1 << 20)), cache.directory())
     device.reduce_tile = 3
     return device
 
@@ -85,7 +84,7 @@ def compiled_engine(request, monkeypatch):
 
 @pytest.fixture(scope="session")
 def cache_dir():
-    return default_directory()
+    return cache.directory()
 
 
 @pytest.fixture(params=["emulated", *CUDA])

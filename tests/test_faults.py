@@ -20,7 +20,6 @@ import pytest
 
 import dask_gpumr as mr
 from dask_gpumr.engines import driver, intake, launches, replay, select
-from dask_gpumr.engines.cache import default_directory
 from dask_gpumr.engines.cuda import device, turns
 from dask_gpumr.engines.cuda.device import CudaDevice
 from dask_gpumr.engines.cuda.shared import SharedGpu
@@ -73,7 +72,7 @@ def ctrl_c_after(event):
 
     gc.collect()
     signal.siginterrupt(signal.SIGINT, False)  # As NVRTC leaves it.
-    chosen = driver.choose(dask.config.get("gpumr.engine"), default_directory()).device
+    chosen = driver.choose(dask.config.get("gpumr.engine")).device
     used_bytes = chosen.gpu.used_bytes if chosen and chosen.name == "cuda" else int
     before = used_bytes()
     threading.Thread(target=press, daemon=True).start()

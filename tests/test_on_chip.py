@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 import dask_gpumr as mr
-from dask_gpumr.engines import driver
+from dask_gpumr.engines import cache, driver
 from dask_gpumr.engines.buckets import Buckets
-from dask_gpumr.engines.cache import default_directory
 from dask_gpumr.engines.cuda.device import CudaDevice
 from dask_gpumr.engines.cuda.shared import SharedGpu
 from dask_gpumr.engines.select import Choice
@@ -22,7 +21,7 @@ from tests.reference import check
 @functools.cache
 def with_small_tables(gpu_class):
     """With whole hashes, so that buckets fill evenly, and room for about 150 rows in a table."""
-    device = CudaDevice(SharedGpu(gpu_class()), default_directory())
+    device = CudaDevice(SharedGpu(gpu_class()), cache.directory())
     sizes = {
         "combiner_bytes": 2000,
         "lone_combiner_bytes": 3000,
@@ -46,7 +45,7 @@ def scale(request, monkeypatch):
 
         choice = Choice(with_small_tables(CupyGpu))
     else:
-        choice = driver.choose(request.param.split("-")[0], default_directory())
+        choice = driver.choose(request.param.split("-")[0])
     monkeypatch.setattr(driver, "choose", lambda *_: choice)
     monkeypatch.setattr("dask_gpumr.graph.sizing.share", lambda size, *_: size // 2 + 1)
     return SCALES[request.param]

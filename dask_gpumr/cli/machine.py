@@ -21,11 +21,11 @@ from dask_gpumr.api import map_reduce
 from dask_gpumr.cli.failures import Failure
 from dask_gpumr.engines import cache, select
 from dask_gpumr.engines.cpu.toolchain import find_compiler
+from dask_gpumr.engines.cuda.toolchain import OLDEST_CAPABILITY
 
 _LIBRARIES = "dask-gpumr", "dask", "distributed", "numpy", "pyarrow", "fsspec", "cuda-bindings"
 _CUPYS = {"cupy-cuda11x": 11, "cupy-cuda12x": 12, "cupy-cuda13x": 13, "cupy": None}
 _CAPABILITY = 75, 76  # The driver's attributes for its two parts.
-_OLDEST_FOR_13 = 7, 5
 _NO_DEVICE = 100
 
 Version = tuple[int, int]
@@ -118,15 +118,11 @@ def _nvrtc() -> Version | None:
     return None
 
 
-def _cache_dir() -> Path:
-    return settings.cache_dir() or cache.default_directory()
-
-
 def _engine() -> str:
     if (wanted := settings.engine()) not in select.ENGINES:
         return f"none: gpumr.engine must be one of {', '.join(select.ENGINES)}"
     try:
-        return select.choose(wanted, _cache_dir(), settings.memory_limit()).name
+        return select.choose(wanted, settings.cache_dir(), settings.memory_limit()).name
     except RuntimeError as error:
         return f"none: {error}"
 
@@ -159,7 +155,8 @@ def _gpu_problem(machine: Machine) -> str | None:
             f"The driver finds no GPU{f' ({driver.error})' if driver.error else ''}. Check "
             "nvidia-smi and CUDA_VISIBLE_DEVICES, and restart the machine if the driver is new."
         )
-    takes_13 = driver.cuda >= (13, 0) and all(c.capability >= _OLDEST_FOR_13 for c in driver.cards)
+    oldest = min(card.capability for card in driver.cards)
+    takes_13 = driver.cuda >= (13, 0) and oldest >= divmod(OLDEST_CAPABILITY, 10)
     newest = 13 if takes_13 else 12
     cupys = [name for name in _CUPYS if name in machine.libraries]
     built_for = _CUPYS[cupys[0]] if cupys else None
@@ -200,7 +197,7 @@ def report(machine: Machine) -> str:
             "Settings",
             f"gpumr.engine = {settings.engine()}",
             f"gpumr.memory-limit = {format_bytes(limit) if limit else 'auto'}",
-            f"gpumr.cache-dir = {_cache_dir()}",
+            f"gpumr.cache-dir = {cache.directory(settings.cache_dir())}",
         ),
         row("Engine", machine.engine),
         row("To mend", *[*problems(machine)] or ["nothing"]),

@@ -16,8 +16,9 @@ _PACKAGE = Path(__file__).parents[1]
 SOURCES = _PACKAGE / "_cuda" if (_PACKAGE / "_cuda").is_dir() else _PACKAGE.parent / "cuda"
 
 
-def default_directory() -> Path:
-    return _within(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+def directory(configured: Path | None = None) -> Path:
+    """By default, in the cache of the user who runs this process."""
+    return configured or _within(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
 
 
 @functools.cache
@@ -26,14 +27,14 @@ def _within(folder: str) -> Path:
     return Path(folder, "dask-gpumr")
 
 
-def built(directory: Path, recipe: Sequence[str], build: Callable[[Path], None]) -> Path:
+def built(folder: Path, recipe: Sequence[str], build: Callable[[Path], None]) -> Path:
     """The file that ``build`` writes, reused while ``recipe`` and the C++ sources are the same.
 
     ``recipe`` is everything else that affects the output: source text, compiler, flags, target.
     """
     name = hashlib.sha256(repr((_sources_digest(), *recipe)).encode()).hexdigest()[:40]
-    path = directory / name
-    if not (_is_private(directory) and (path.exists() or os.access(directory, os.W_OK))):
+    path = folder / name
+    if not (_is_private(folder) and (path.exists() or os.access(folder, os.W_OK))):
         path = _scratch() / name
     if not path.exists():
         with tempfile.TemporaryDirectory(dir=path.parent) as work:
@@ -42,11 +43,11 @@ def built(directory: Path, recipe: Sequence[str], build: Callable[[Path], None])
     return path
 
 
-def _is_private(directory: Path) -> bool:
+def _is_private(folder: Path) -> bool:
     """Whether only this user can put files there. They are loaded as code."""
     try:
-        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        status = directory.stat()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
     except OSError:
         return False
     return status.st_uid == os.getuid() and not status.st_mode & 0o022

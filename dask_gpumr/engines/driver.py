@@ -9,7 +9,7 @@ from contextlib import closing
 from typing import Any
 
 from dask_gpumr.columns.pairs import Pairs, Piece, piece_bytes
-from dask_gpumr.engines import cache, causes, replay, stopwatch
+from dask_gpumr.engines import causes, replay, stopwatch
 from dask_gpumr.engines.buckets import Unreduced
 from dask_gpumr.engines.device import Arrival, Device
 from dask_gpumr.engines.intake import Intake
@@ -36,7 +36,7 @@ OnGrowth = Callable[[int, Callable[[], dict[Any, int]]], None]
 def engine_for(job: Job) -> Choice:
     """A mapper that never compiles leaves the GPU alone, unless the user asked for it."""
     engine = "python" if job.engine == "auto" and job.mapper.problem else job.engine
-    return choose(engine, job.cache_dir or cache.default_directory(), job.memory_limit)
+    return choose(engine, job.cache_dir, job.memory_limit)
 
 
 class _Reducing:

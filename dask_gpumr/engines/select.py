@@ -13,6 +13,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
+from dask_gpumr.engines import cache
 from dask_gpumr.engines.cpu.device import CpuDevice
 from dask_gpumr.engines.cpu.toolchain import find_compiler
 from dask_gpumr.engines.cuda.device import CudaDevice
@@ -141,9 +142,9 @@ def _after_fork() -> None:
 os.register_at_fork(after_in_child=_after_fork)
 
 
-def choose(engine: str, cache_dir: Path, limit: int | None = None) -> Choice:
+def choose(engine: str, cache_dir: Path | None = None, limit: int | None = None) -> Choice:
     with _process.lock:
-        return _process.choose(stand_in.get() or engine, cache_dir, limit)
+        return _process.choose(stand_in.get() or engine, cache.directory(cache_dir), limit)
 
 
 def release_caches() -> None:

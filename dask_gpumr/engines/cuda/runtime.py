@@ -12,11 +12,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from dask_gpumr.engines.cuda.gpu import Gpu, GpuModule, Limits
-from dask_gpumr.engines.cuda.toolchain import build_cubin
+from dask_gpumr.engines.cuda.toolchain import OLDEST_CAPABILITY, build_cubin
 from dask_gpumr.engines.device import Array, NoRoom
 
 _driver = cupy.cuda.driver
-_OLDEST = 75
 _OUT_OF_MEMORY = 2  # cudaErrorMemoryAllocation
 
 
@@ -61,9 +60,10 @@ class CupyGpu(Gpu):
 
     def __init__(self, index: int = 0) -> None:
         self._device = cupy.cuda.Device(index)
-        if (capability := int(self._device.compute_capability)) < _OLDEST:
+        if (capability := int(self._device.compute_capability)) < OLDEST_CAPABILITY:
             raise RuntimeError(
-                f"the GPU has compute capability {capability / 10}, and {_OLDEST / 10} is the least"
+                f"the GPU has compute capability {capability / 10}, "
+                f"and {OLDEST_CAPABILITY / 10} is the least"
             )
         self._pool = cupy.cuda.MemoryPool(self._from_driver)
         attributes = self._device.attributes

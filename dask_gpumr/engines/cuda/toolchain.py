@@ -13,6 +13,9 @@ from dask_gpumr.engines.cuda import nvrtc_command
 # Fusing a * b + c into one instruction would change CPython's bits.
 _FLAGS = ("--std=c++17", "--device-as-default-execution-space", "--fmad=false")
 
+#: The least compute capability that the kernels are built for. CUDA 13 takes no less either.
+OLDEST_CAPABILITY = 75
+
 
 def build_cubin(source: str, cache_dir: Path, capability: int) -> Path:
     """Compile for a compute capability such as 90."""
