@@ -8,6 +8,7 @@ import dask.bag as db
 import numpy as np
 import pytest
 from dask.callbacks import Callback
+from dask.graph_manipulation import clone
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -169,6 +170,14 @@ def test_later_steps_keep_the_scheduler():
         result.groupby(len),
     ]
     assert all(step.__dask_scheduler__ is scheduler.get for step in later)
+
+
+@pytest.mark.parametrize("rebuild", [dask.persist, dask.optimize, lambda item: [clone(item)]])
+def test_dask_can_rebuild_an_item(rebuild):
+    result = job(engine="python")
+    for item, want in (result.count(), len(SUMS)), (result.pluck(1).max(), max(SUMS.values())):
+        (rebuilt,) = rebuild(item)
+        assert rebuilt.compute() == want
 
 
 def test_a_result_can_be_pickled():

@@ -50,7 +50,10 @@ class Planned(dict[Any, Any]):
 
 
 def is_planned(graph: Any) -> bool:
-    return all(type(getattr(layer, "mapping", None)) is Planned for layer in graph.layers.values())
+    """The graph of an Item that was persisted or optimised has no layers."""
+    return hasattr(graph, "layers") and all(
+        type(getattr(layer, "mapping", None)) is Planned for layer in graph.layers.values()
+    )
 
 
 class Layers:

@@ -103,7 +103,8 @@ class Result(display.Outlined, ThreadedBag):
         [('i', 4), ('s', 4), ('p', 2)]
         """
         largest = partial(_largest, k, key)
-        name, graph = self._two_steps("topk", largest, lambda parts: largest(joined(parts)), k, key)
+        name = f"topk-{tokenize(self.name, k, key)}"
+        graph = self._two_steps(name, (name, 0), largest, lambda parts: largest(joined(parts)))
         return Result(graph, name, 1, self._job, self._source)
 
     def to_arrow(self) -> pa.Table:
@@ -155,18 +156,18 @@ class Result(display.Outlined, ThreadedBag):
         return self.map_partitions(_listed).to_delayed(optimize_graph)  # type: ignore[no-any-return]
 
     def _summary(self, label: str, each: Callable[..., Any], total: Callable[..., Any]) -> Item:
-        name, graph = self._two_steps(label, each, total)
-        return ThreadedItem(graph, (name, 0), name)
+        name = f"{label}-{tokenize(self.name)}"
+        # Dask rebuilds an Item on the assumption that its key names its layer.
+        return ThreadedItem(self._two_steps(name, name, each, total), name)
 
     def _two_steps(
-        self, label: str, each: Callable[..., Any], total: Callable[..., Any], *settings: Any
-    ) -> tuple[str, HighLevelGraph]:
-        """A graph for ``total([each(partition) for partition in self])``."""
-        token = tokenize(self.name, *settings)
+        self, name: str, last: Any, each: Callable[..., Any], total: Callable[..., Any]
+    ) -> HighLevelGraph:
+        """A graph in which the key ``last`` is ``total([each(part) for part in self])``."""
+        label, _, token = name.rpartition("-")
         parts = {(f"{label}-part-{token}", key[1]): (each, key) for key in self.__dask_keys__()}
-        name = f"{label}-{token}"
-        layer = Planned(parts | {(name, 0): (total, list(parts))})
-        return name, HighLevelGraph.from_collections(name, layer, [self])
+        layer = Planned(parts | {last: (total, list(parts))})
+        return HighLevelGraph.from_collections(name, layer, [self])
 
 
 def _listed(pairs: Pairs) -> list[Any]:
