@@ -5,7 +5,9 @@ import time
 import warnings
 
 import dask
+import dask.array as da
 import dask.bag as db
+import numpy as np
 import pytest
 from distributed import Client
 
@@ -60,6 +62,13 @@ def test_distributed(compiled_engine, client, tmp_path):
     check_jobs(tmp_path)
     result = db.from_sequence(RECORDS, npartitions=4).map_reduce_gpu(same, "count").persist()
     assert result.to_arrow().num_rows == len(result.to_dataframe()) == 8
+
+
+def test_an_array_that_is_rechunked_from_peer_to_peer(client):
+    columns = da.arange(16).reshape(4, 4).rechunk((4, 2))
+    with dask.config.set({"array.rechunk.method": "p2p"}):
+        rows = columns.rechunk((1, 4))
+    check(rows, np.arange(16).reshape(4, 4), lambda row: (0, int(row[1])), engine="python")
 
 
 def test_errors_reach_the_client(compiled_engine, client):

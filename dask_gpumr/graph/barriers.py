@@ -1,4 +1,4 @@
-"""The barriers of a DataFrame's "p2p" shuffles, which a Bag's optimiser turns into plain tasks."""
+"""The barriers of "p2p" shuffles and rechunks, which a Bag's optimiser turns into plain tasks."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ def barriers(graph: Mapping[Any, Any]) -> dict[Any, Any]:
 
 def optimiser(graph: Any) -> Any:
     """A Bag's own where it serves: collections share tasks only if they share their optimiser."""
-    has_any = any(str(name).startswith(WITH_BARRIERS) for name in getattr(graph, "layers", ()))
+    layers = getattr(graph, "layers", {}).values()
+    has_any = any(barriers(layer) for layer in layers if layer.is_materialized())
     return _keeping_barriers if has_any else Bag.__dask_optimize__
 
 
