@@ -6,16 +6,25 @@ than most of those do. So this module lies outside the package, and imports it o
 
 from __future__ import annotations
 
+import gc
 from typing import Any
 
 import click
 
 
+def imported() -> click.Command:
+    """Modules are never garbage, and looking through them would take a fifth of a small job."""
+    gc.disable()
+    from dask_gpumr.cli import gpumr
+
+    gc.freeze()
+    gc.enable()
+    return gpumr
+
+
 class _Deferred(click.Command):
     def make_context(self, *arguments: Any, **named: Any) -> click.Context:
-        from dask_gpumr.cli import gpumr
-
-        return gpumr.make_context(*arguments, **named)
+        return imported().make_context(*arguments, **named)
 
 
 gpumr = _Deferred("gpumr", help="MapReduce on the GPU, with plain Python mappers.")

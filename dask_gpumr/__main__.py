@@ -1,6 +1,6 @@
 """``python -m dask_gpumr``, which is ``dask gpumr``."""
 
-from dask_gpumr.cli import gpumr
+from dask_gpumr_command import imported
 
 if __name__ == "__main__":
-    gpumr()
+    imported()()

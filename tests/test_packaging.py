@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 SETUP = configparser.ConfigParser()
 SETUP.read(ROOT / "setup.cfg", "utf-8")
@@ -35,3 +37,13 @@ dask.cli.cli(["gpumr", "run", "--help"], "dask")
     shown = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
     assert "MapReduce on the GPU" in shown
     assert "Usage: dask gpumr run [OPTIONS] JOB FILES..." in shown
+
+
+@pytest.mark.parametrize("first", ["dask_gpumr", "dask.array"])
+def test_arrays_have_the_method_whichever_is_imported_first(first):
+    code = (
+        f"import sys, {first}; assert ('dask.array' in sys.modules) == {first == 'dask.array'}\n"
+        "import dask_gpumr, dask.array.core\n"
+        "assert dask.array.Array.map_reduce_gpu is dask_gpumr.map_reduce"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -106,7 +106,7 @@ def unfused(collection: Any, mapper: Captured | None, share: Share) -> Input:
 
 
 def is_lazy(item: Any) -> bool:
-    """Whether it is a Dask array, asked without importing ``dask.array`` into helper processes."""
+    """Whether it is a Dask array, asked without importing ``dask.array``."""
     return "dask.array" in sys.modules and isinstance(item, sys.modules["dask.array"].Array)
 
 

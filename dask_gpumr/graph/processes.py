@@ -27,8 +27,6 @@ from dask_gpumr.engines.job import Job
 from dask_gpumr.sources.arrays import is_on_gpu
 from dask_gpumr.sources.files import TextFile
 
-_HELPER_MARK = "GPUMR_HELPER"
-IS_HELPER = bool(os.environ.pop(_HELPER_MARK, None))
 _THREAD_COUNTS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 _IDLE_SECONDS = 60
 _idle: list[Pool] = []
@@ -50,10 +48,8 @@ class Pool:
         environment = {
             "PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED") or "6640",  # As Dask sets it.
             "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # A large partition is no leak.
-            _HELPER_MARK: "1",
-            **{
-                name: os.environ.get(name, "1") for name in _THREAD_COUNTS
-            },  # A helper has one core.
+            # A helper has one core.
+            **{name: os.environ.get(name, "1") for name in _THREAD_COUNTS},
         }
         self._executor = loky.ProcessPoolExecutor(size, initializer=_initialise, env=environment)
         self.started = self._executor.submit(bool)
