@@ -234,15 +234,19 @@ class Shares:
     """Sources of about ``share`` bytes each, in order, however the bytes are spread over files.
 
     The files lie end to end on a scale, on which source ``i`` starts at ``i * share``. A stream
-    ends with the source in which it starts. A source is made only when it is asked for.
+    ends with the source in which it starts, and starts the next if that would have most of it. A
+    source is made only when it is asked for.
     """
 
     def __init__(self, files: Sequence[TextFile], share: int) -> None:
         self.files, self._share = files, share
         self._bounds = [0]
         for file in files:
-            at, size = self._bounds[-1], max(1, weight(file))
-            self._bounds.append(at + (size if file.is_seekable else min(size, share - at % share)))
+            size, left = max(1, weight(file)), share - self._bounds[-1] % share
+            if not file.is_seekable and size > 2 * left and left < share:
+                self._bounds[-1] += left
+                left = share
+            self._bounds.append(self._bounds[-1] + (size if file.is_seekable else min(size, left)))
 
     def __len__(self) -> int:
         return -(-self._bounds[-1] // self._share)
