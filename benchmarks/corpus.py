@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import argparse
 import functools
-import math
 import multiprocessing
 import tempfile
 import warnings
@@ -27,7 +26,7 @@ from dask.system import CPU_COUNT
 from dask.utils import parse_bytes
 
 import dask_gpumr as mr
-from benchmarks.timing import print_table, timed
+from benchmarks.timing import check_pairs, print_table, timed
 from tests.corpus import JOBS, inputs
 from tests.reference import pairs_of
 
@@ -75,13 +74,6 @@ def plain(bag: Any, mapper: Any, reducer: Any) -> Pairs:
     return _grouped(reducer, 1, parts.compute(chunksize=1))
 
 
-def is_close(found: Any, wanted: Any) -> bool:
-    """Plain Dask's float sums are not exact."""
-    if isinstance(found, tuple):
-        return len(found) == len(wanted) and all(map(is_close, found, wanted))
-    return bool(found == wanted or math.isclose(found, wanted, abs_tol=1e-9))
-
-
 def enlarged(name: str, folder: Path, size: int, seed: int) -> tuple[Any, Any, Any]:
     """A job whose main input is a file for each core."""
 
@@ -126,9 +118,7 @@ def main(arguments: list[str] | None = None) -> None:
         seconds, (found, stats) = timed(lambda: ours(*job), 3, warm_up=False)
         with dask.config.set(scheduler="processes", pool=pool):
             peer, expected = timed(lambda: plain(*job), options.peer_repeats, warm_up=False)
-        wanted = dict(expected)
-        assert len(found) == len(wanted), name
-        assert all(is_close(value, wanted[key]) for key, value in found), name
+        check_pairs(found, expected)
         yield {
             "Job": name,
             "MB": f"{size / 1e6:.0f}",

@@ -10,7 +10,6 @@ dask.bag does at every compute. Both sides have warm imports, page cache and com
 from __future__ import annotations
 
 import argparse
-import math
 import os
 import tempfile
 import warnings
@@ -109,20 +108,11 @@ WORKLOADS: dict[str, tuple[Any, dict[str, Way]]] = {
 BYTES_PER_CORE = {"words": 2 * 10**6, "stations": 12 * 10**6}
 
 
-def check(found: list[Any], expected: list[Any]) -> None:
-    """Plain Dask's float sums are not exact."""
-    wanted = dict(expected)
-    assert len(found) == len(wanted), "the keys differ"
-    close = partial(math.isclose, abs_tol=1e-9)
-    for key, value in found:
-        assert value == wanted[key] or all(map(close, value, wanted[key])), key
-
-
 def main(arguments: list[str] | None = None) -> None:
     # Plain Dask's processes import this module, and should not pay for these.
     import dask_gpumr as mr
     from benchmarks import texts
-    from benchmarks.timing import print_table, timed
+    from benchmarks.timing import check_pairs, print_table, timed
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=parse_bytes, help="by default, some MB for each core")
@@ -162,8 +152,8 @@ def main(arguments: list[str] | None = None) -> None:
                     ours(way, reducer, paths)
                 cold, first = seconds(partial(ours, way, reducer, paths, is_cold=True))
                 warm, second = seconds(partial(ours, way, reducer, paths))
-                check(first, expected)
-                check(second, expected)
+                check_pairs(first, expected)
+                check_pairs(second, expected)
                 yield {
                     "Workload": name,
                     "MB": f"{size / 1e6:.0f}",

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 
@@ -38,3 +39,17 @@ def print_table(rows: Iterable[dict[str, str]]) -> None:
         for cells in (*heading, row.values()):
             print(f"| {' | '.join(cells)} |", flush=True)
     print()
+
+
+def check_pairs(found: Collection[tuple[Any, Any]], expected: Iterable[tuple[Any, Any]]) -> None:
+    """Against plain Dask's, whose float sums are not exact."""
+    wanted = dict(expected)
+    assert len(found) == len(wanted), "the keys differ"
+    for key, value in found:
+        assert _is_close(value, wanted[key]), key
+
+
+def _is_close(found: Any, wanted: Any) -> bool:
+    if isinstance(found, tuple):
+        return len(found) == len(wanted) and all(map(_is_close, found, wanted))
+    return bool(found == wanted or math.isclose(found, wanted, abs_tol=1e-9))
