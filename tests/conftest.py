@@ -6,12 +6,19 @@ import hypothesis
 import pytest
 
 from dask_gpumr.engines import cache, driver
+from dask_gpumr.engines.cpu.device import CpuDevice
 from dask_gpumr.engines.cuda.device import CudaDevice
 from dask_gpumr.engines.cuda.shared import SharedGpu
+from dask_gpumr.engines.cuda.toolchain import build_cubin
+from dask_gpumr.engines.device import Sizes
 from dask_gpumr.engines.select import Choice, has_gpu
 from tests.emulator import EmulatedGpu
 
 CUDA = ["cuda"] if has_gpu() else []
+LIMIT = 10**6
+
+needs_gpu = pytest.mark.skipif(not CUDA, reason="needs a GPU")
+on_devices = pytest.mark.parametrize("engine", ["cpu", "emulated", *CUDA], indirect=True)
 
 hypothesis.settings.register_profile(
     "quick",
@@ -97,3 +104,64 @@ def gpu(request):
         gpu = EmulatedGpu()
     with gpu.using(gpu.new_stream()):
         yield gpu
+
+
+@pytest.fixture
+def run_on(monkeypatch, cache_dir):
+    """Sends all jobs to a GPU of the test's own, and gives the device that they get."""
+
+    def run_on(gpu, limit=None):
+        device = CudaDevice(SharedGpu(gpu, limit), cache_dir)
+        monkeypatch.setattr(driver, "choose", lambda *_: Choice(device))
+        return device
+
+    return run_on
+
+
+@pytest.fixture
+def emulated(run_on):
+    """The SharedGpu of a GPU of 16 MiB, with whole hashes and a limit."""
+    return run_on(EmulatedGpu(memory_bytes=1 << 24), LIMIT)._shared
+
+
+@pytest.fixture(params=["emulated", *CUDA])
+def limited(request):
+    if request.param == "emulated":
+        request.getfixturevalue("emulated")
+    with dask.config.set({"gpumr.memory-limit": LIMIT, "gpumr.engine": "cuda"}):
+        yield
+
+
+@pytest.fixture
+def tiny_steps(monkeypatch):
+    """The cpu engine, merging some 30 rows at a time."""
+    sizes = Sizes(chunk=2000, table=1500, merge=1500, room=10**9)
+    monkeypatch.setattr(CpuDevice, "sizes", sizes)
+    with dask.config.set({"gpumr.engine": "cpu"}):
+        yield
+
+
+@pytest.fixture
+def rows_at_finish(monkeypatch):
+    """The rows of state that each of a job's last tasks is given."""
+    sizes, finish = [], driver.finish
+
+    def watched(job, partials, *others):
+        sizes.append(sum(len(run) for partial in partials for run in partial.runs))
+        return finish(job, partials, *others)
+
+    monkeypatch.setattr(driver, "finish", watched)
+    return sizes
+
+
+@pytest.fixture
+def cubin(cache_dir):
+    """Asserts that NVRTC compiles a source, which takes no GPU, and gives the file."""
+    pytest.importorskip("cuda.bindings.nvrtc")
+
+    def cubin(source, capability=90):
+        path = build_cubin(source, cache_dir, capability)
+        assert path.read_bytes().startswith(b"\x7fELF")
+        return path
+
+    return cubin

@@ -17,7 +17,7 @@ from dask_gpumr.columns.inference import joined
 from dask_gpumr.columns.objects import from_objects, to_objects
 from dask_gpumr.engines import driver
 from dask_gpumr.engines.tables import Tables
-from tests.conftest import CUDA
+from tests.conftest import on_devices
 
 EAST = dt.timezone(dt.timedelta(hours=2))
 INTS = st.integers(-(2**63), 2**63 - 1) | st.sampled_from([-1, -2, 2**61 - 1, -(2**61), -(2**63)])
@@ -35,7 +35,7 @@ KEYS = [
 ]
 
 
-@pytest.mark.parametrize("engine", ["cpu", "emulated", *CUDA], indirect=True)
+@on_devices
 @pytest.mark.parametrize("strategy", KEYS)
 @given(data=st.data())
 def test_kernels_agree_with_python(engine, cache_dir, data, strategy):

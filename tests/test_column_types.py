@@ -2,7 +2,6 @@
 
 import datetime as dt
 import math
-import pickle
 import random
 import zoneinfo
 from operator import itemgetter
@@ -21,63 +20,17 @@ from dask_gpumr.columns.objects import from_objects
 from dask_gpumr.columns.pairs import Pairs
 from dask_gpumr.compiler import capture
 from dask_gpumr.compiler.types import BOOL, FLOAT, INT, NONE, STR, TupleOf, UnionOf
-from dask_gpumr.engines import driver
-from dask_gpumr.engines.buckets import Unreduced
-from dask_gpumr.engines.cuda.toolchain import build_cubin
 from dask_gpumr.engines.job import Job
-from dask_gpumr.engines.partial import Partial
-from dask_gpumr.engines.steps import Steps
-from dask_gpumr.engines.tables import Tables
 from dask_gpumr.graph import frames
-from tests.conftest import CUDA
-from tests.reference import expected, typed
+from tests.conftest import on_devices
+from tests.mappers import same
+from tests.parts import check_parts, in_columns, is_columnar
 from tests.test_columns import EAST, NOON, WEST, Point, values
 
 NUMBER = UnionOf((INT, FLOAT))
 ALL = ("sum", "mean", "min", "max")
 INTS = st.integers(-3, 3) | st.integers(-(2**63), 2**63 - 1) | st.just(2**53 + 1)
 NUMBERS = INTS | st.floats() | st.sampled_from([0.5, 2.0**53, 2.0**63, 1e-300])
-on_devices = pytest.mark.parametrize("engine", ["cpu", "emulated", *CUDA], indirect=True)
-
-
-def same(pair):
-    return pair
-
-
-def in_columns(pairs, kind):
-    array, fits = from_objects(kind, pairs)
-    assert fits.all()
-    return array
-
-
-def reduce_parts(engine, reducer, parts):
-    """Each part is the types of its keys and values, or None for Python, and its pairs."""
-    job = Job(capture(same), reducers.resolve(reducer), engine, strict=False, cache_dir=None)
-    device = driver.engine_for(job).device
-    steps, partials = Steps(job, device), []
-    for types, pairs in parts:
-        with steps.lane():
-            if types:
-                layout = job.layout(*types)
-                table = Tables(device).from_arrow(layout.pairs, in_columns(pairs, layout.pairs))
-                run = steps.start_table(layout, Unreduced(table))
-            else:
-                run = steps.start_objects(expected(pairs, same, "list"))
-        partials.append(Partial([run]))
-    partials[0] = pickle.loads(pickle.dumps(partials[0]))
-    return Pairs(driver.finish(job, partials, device))
-
-
-def check_parts(engine, reducer, parts):
-    result = reduce_parts(engine, reducer, parts)
-    want = expected([pair for _, pairs in parts for pair in pairs], same, reducer)
-    assert len(result) == len(want)
-    assert typed(dict(result)) == typed(want)
-    return result
-
-
-def is_columnar(result):
-    return not any(isinstance(piece, list) for piece in result.pieces)
 
 
 def without_ties(pairs):
@@ -248,8 +201,7 @@ def test_sorting_and_the_largest(pairs):
 
 
 @pytest.mark.parametrize("value", [NUMBER, TupleOf((NUMBER, INT))], ids=str)
-def test_the_folds_of_numbers_compile_for_a_gpu(value, cache_dir):
-    pytest.importorskip("cuda.bindings.nvrtc")
+def test_the_folds_of_numbers_compile_for_a_gpu(value, cubin):
     job = Job(capture(same), reducers.resolve(ALL), "cuda", strict=False, cache_dir=None)
     for source in job.layout(BOOL, value).later_sources:
-        assert build_cubin(source, cache_dir, 75).read_bytes().startswith(b"\x7fELF")
+        cubin(source, 75)

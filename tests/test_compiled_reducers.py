@@ -4,6 +4,7 @@ import datetime
 import math
 import operator
 import random
+from dataclasses import replace
 
 import dask
 import dask.bag as db
@@ -15,12 +16,11 @@ from hypothesis import strategies as st
 
 import dask_gpumr as mr
 from dask_gpumr.compiler.types import FLOAT, INT, NONE, STR, TupleOf, UnionOf
-from dask_gpumr.engines import driver
 from dask_gpumr.engines.cpu.device import CpuDevice
-from dask_gpumr.engines.device import Sizes
-from tests.conftest import CUDA
-from tests.reference import PerField, Top, as_written, check, expected, typed
-from tests.test_column_types import is_columnar, reduce_parts
+from tests.conftest import on_devices
+from tests.mappers import same
+from tests.parts import check_parts, is_columnar
+from tests.reference import PerField, Top, as_written, check
 
 NUMBER = UnionOf((INT, FLOAT))
 INTS = (
@@ -45,12 +45,6 @@ RANKS = ("median", "std", Top(70), "nunique", "list")
 BY_VISITOR = PerField([("set", "nunique", Top(3)), ("nunique", "var")])
 IN_ORDER = ("first", "sum", "last")
 
-on_devices = pytest.mark.parametrize("engine", ["cpu", "emulated", *CUDA], indirect=True)
-
-
-def same(pair):
-    return pair
-
 
 def parts_of(values):
     pairs = st.tuples(st.integers(0, 4), values)
@@ -59,13 +53,7 @@ def parts_of(values):
 
 def reduced(engine, reducer, parts):
     """Each part is the type of its values, or None for Python, and its pairs."""
-    result = reduce_parts(
-        engine, as_written(reducer), [(kind and (INT, kind), pairs) for kind, pairs in parts]
-    )
-    want = expected([pair for _, pairs in parts for pair in pairs], same, reducer)
-    assert len(result) == len(want)
-    assert typed(dict(result)) == typed(want)
-    return result
+    return check_parts(engine, reducer, [(kind and (INT, kind), pairs) for kind, pairs in parts])
 
 
 @on_devices
@@ -142,10 +130,10 @@ def test_lists_export_and_sets_are_sets(compiled_engine):
 
 
 @pytest.fixture
-def tiny_steps(monkeypatch):
-    """The cpu engine, merging some 60 rows at a time, and no more than 200 of one key."""
-    monkeypatch.setattr(CpuDevice, "sizes", Sizes(chunk=2000, table=1500, merge=1500, room=30_000))
-    with dask.config.set({"gpumr.engine": "cpu", "scheduler": "sync"}):
+def little_room(tiny_steps, monkeypatch):
+    """For no more than 200 rows of one key."""
+    monkeypatch.setattr(CpuDevice, "sizes", replace(CpuDevice.sizes, room=30_000))
+    with dask.config.set(scheduler="sync"):
         yield
 
 
@@ -153,7 +141,7 @@ def tiny_steps(monkeypatch):
     "reducer", [SPREADS, RANKS, IN_ORDER, ("nunique", "sum"), Top(70)], ids=str
 )
 @pytest.mark.parametrize(("keys", "hot"), [(1, 0), (300, 0), (300, 0.2), (40, 0.6)])
-def test_state_in_many_runs(tiny_steps, reducer, keys, hot):
+def test_state_in_many_runs(little_room, reducer, keys, hot):
     pick = random.Random(keys)
     numbers = [0 if pick.random() < hot else pick.randrange(keys) for _ in range(600)]
     pairs = [(n, pick.choice([1e-300, 2**70, *[pick.randrange(200) / 7] * 198])) for n in numbers]
@@ -161,19 +149,12 @@ def test_state_in_many_runs(tiny_steps, reducer, keys, hot):
 
 
 @pytest.mark.parametrize("reducer", [("nunique", "sum"), Top(70)], ids=str)
-def test_the_state_does_not_grow_with_the_input(monkeypatch, compiled_engine, reducer):
-    sizes, finish = [], driver.finish
-
-    def watched(job, partials, *others):
-        sizes.append(sum(len(run) for partial in partials for run in partial.runs))
-        return finish(job, partials, *others)
-
-    monkeypatch.setattr(driver, "finish", watched)
+def test_the_state_does_not_grow_with_the_input(rows_at_finish, compiled_engine, reducer):
     numbers = np.arange(20_000)
     keys, values = numbers % 5, numbers % 200 * 1.0
     pairs = list(zip(keys.tolist(), values.tolist(), strict=True))
     check((keys, values), pairs, same, reducer)
-    assert sizes[0] <= 5 * 70
+    assert rows_at_finish[0] <= 5 * 70
 
 
 def test_a_function_that_gives_up_beside_a_median(compiled_engine):

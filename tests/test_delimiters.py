@@ -13,6 +13,7 @@ from dask_gpumr.graph import sizing
 from dask_gpumr.graph.read_text import text_files
 from dask_gpumr.graph.text_bag import own_files
 from dask_gpumr.sources import files, line_ends, stores, text
+from tests.mappers import whole, words
 from tests.reference import check
 
 DELIMITERS = ["$$", "$", "\n\n", "\n>", "$a$", "$a$$a$", "é$", "\n", "\r", "\r\n", "", None]
@@ -26,15 +27,6 @@ def cases(draw):
     pieces = st.sampled_from([end, end, end[1:], end[:-1], *"$a\n\ré", "x" * 61])
     texts = st.lists(st.lists(pieces, max_size=25).map("".join), min_size=1, max_size=3)
     return delimiter, draw(texts.filter(any))
-
-
-def whole(record):
-    return record, 1
-
-
-def words(record):
-    for word in record.split():
-        yield word, 1
 
 
 @pytest.fixture

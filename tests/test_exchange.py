@@ -18,11 +18,8 @@ import dask_gpumr as mr
 from dask_gpumr.columns.keys import key_order
 from dask_gpumr.graph import layers, surroundings
 from dask_gpumr.graph.surroundings import Capacity
+from tests.mappers import same
 from tests.reference import check, expected, typed
-
-
-def same(pair):
-    return pair
 
 
 @pytest.fixture

@@ -21,17 +21,12 @@ import pytest
 import dask_gpumr as mr
 from dask_gpumr.engines import driver, intake, launches, replay, select
 from dask_gpumr.engines.cuda import device, turns
-from dask_gpumr.engines.cuda.device import CudaDevice
-from dask_gpumr.engines.cuda.shared import SharedGpu
 from dask_gpumr.engines.cuda.toolchain import build_cubin
 from dask_gpumr.engines.stopping import Stop, Stopped, current
 from dask_gpumr.engines.tables import TABLE_KERNELS
-from tests.conftest import CUDA
+from tests.conftest import CUDA, needs_gpu, on_devices
 from tests.emulator import EmulatedGpu
 from tests.reference import check
-
-needs_gpu = pytest.mark.skipif(not CUDA, reason="needs a GPU")
-not_python = pytest.mark.parametrize("engine", ["cpu", "emulated", *CUDA], indirect=True)
 
 
 def endless(n):
@@ -93,7 +88,7 @@ def test_ctrl_c_in_a_mapper_that_never_ends(engine, monkeypatch):
     check(np.arange(1, 99, 2), range(1, 99, 2), endless)
 
 
-@not_python
+@on_devices
 @pytest.mark.parametrize("reducer", ["sum", "list"])
 def test_ctrl_c_in_a_launch_that_would_take_hours(engine, monkeypatch, reducer):
     if (
@@ -146,7 +141,7 @@ def test_a_long_launch_is_halted_and_divided(engine, monkeypatch, request):
     assert halted.is_set()
 
 
-@not_python
+@on_devices
 def test_a_job_that_never_ends_holds_up_no_other(engine, monkeypatch):
     monkeypatch.setattr(turns, "_STUCK_SECONDS", 0.01)
     replaying, stop = when_called(monkeypatch, replay, "map_records"), Stop()
@@ -213,7 +208,7 @@ def test_a_forked_child():
     assert "was forked" in forked("cuda")[0]
 
 
-def test_a_broken_context_is_named(monkeypatch, cache_dir):
+def test_a_broken_context_is_named(run_on):
     class Broken(EmulatedGpu):
         def send(self, *arguments):
             raise OSError("cudaErrorIllegalAddress")
@@ -221,8 +216,7 @@ def test_a_broken_context_is_named(monkeypatch, cache_dir):
         def fault(self):
             return "an illegal memory access"
 
-    choice = select.Choice(CudaDevice(SharedGpu(Broken()), cache_dir))
-    monkeypatch.setattr(driver, "choose", lambda *_: choice)
+    run_on(Broken())
     with pytest.raises(RuntimeError, match=r"can no longer use its GPU: an illegal.*Restart"):
         mr.map_reduce(np.arange(9), lambda n: (n, 1)).compute()
 

@@ -22,6 +22,7 @@ import dask_gpumr as mr
 from dask_gpumr.columns.pairs import Pairs
 from dask_gpumr.graph import helpers, processes, surroundings
 from dask_gpumr.sources.items import ItemSource
+from tests.mappers import same
 from tests.reference import check
 
 pytestmark = pytest.mark.filterwarnings("ignore::dask_gpumr.FallbackWarning")
@@ -48,10 +49,6 @@ def eager(monkeypatch):
     monkeypatch.setattr("dask_gpumr.graph.scheduler.Helpers", Eager)
     # pytest changes the environment for each test, and they would not share a pool.
     monkeypatch.setattr(processes, "_surroundings", lambda size: (size, *sys.path))
-
-
-def same(pair):
-    return pair
 
 
 def where(record):

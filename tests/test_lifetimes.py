@@ -9,17 +9,13 @@ import pytest
 
 import dask_gpumr as mr
 from dask_gpumr.engines import driver
-from dask_gpumr.engines.cuda.device import CudaDevice
-from dask_gpumr.engines.cuda.shared import SharedGpu
-from dask_gpumr.engines.select import Choice
 from tests.emulator import EmulatedGpu
 
 
 @pytest.fixture
-def device(monkeypatch, cache_dir):
+def device(run_on):
     """Without the garbage collector, which takes no notice of a device's memory."""
-    device = CudaDevice(SharedGpu(EmulatedGpu(memory_bytes=1 << 27)), cache_dir)
-    monkeypatch.setattr(driver, "choose", lambda *_: Choice(device))
+    device = run_on(EmulatedGpu(memory_bytes=1 << 27))
     gc.disable()
     yield device
     gc.enable()

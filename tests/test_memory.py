@@ -5,7 +5,6 @@ import random
 import threading
 
 import dask
-import dask.array as da
 import dask.bag as db
 import numpy as np
 import pytest
@@ -13,59 +12,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dask_gpumr as mr
-from dask_gpumr.engines import driver
-from dask_gpumr.engines.cpu.device import CpuDevice
 from dask_gpumr.engines.cuda import budget
-from dask_gpumr.engines.cuda.device import CudaDevice
-from dask_gpumr.engines.cuda.shared import SharedGpu
-from dask_gpumr.engines.device import NoRoom, Sizes
-from dask_gpumr.engines.select import Choice
-from dask_gpumr.graph import host_memory
-from tests.conftest import CUDA
-from tests.emulator import EmulatedGpu
+from dask_gpumr.engines.device import NoRoom
+from tests.conftest import LIMIT, needs_gpu
+from tests.mappers import same, words
 from tests.reference import check
-
-LIMIT = 10**6
-needs_gpu = pytest.mark.skipif(not CUDA, reason="needs a GPU")
-
-
-def same(pair):
-    return pair
-
-
-def words(line):
-    for word in line.split():
-        yield word, 1
 
 
 def last(a, b):
     return b
-
-
-@pytest.fixture
-def emulated(monkeypatch, cache_dir):
-    """A GPU of 16 MiB, with whole hashes."""
-    shared = SharedGpu(EmulatedGpu(memory_bytes=1 << 24), LIMIT)
-    device = CudaDevice(shared, cache_dir)
-    monkeypatch.setattr(driver, "choose", lambda *_: Choice(device))
-    return shared
-
-
-@pytest.fixture(params=["emulated", *CUDA])
-def limited(request):
-    if request.param == "emulated":
-        request.getfixturevalue("emulated")
-    with dask.config.set({"gpumr.memory-limit": "1MB", "gpumr.engine": "cuda"}):
-        yield
-
-
-@pytest.fixture
-def tiny_steps(monkeypatch):
-    """The cpu engine, merging some 30 rows at a time."""
-    sizes = Sizes(chunk=2000, table=1500, merge=1500, room=10**9)
-    monkeypatch.setattr(CpuDevice, "sizes", sizes)
-    with dask.config.set({"gpumr.engine": "cpu"}):
-        yield
 
 
 KEYS = {
@@ -94,17 +49,10 @@ def test_state_in_many_runs(tiny_steps, key, reducer, seed, distinct, hot, parts
         check(bag, records, same, reducer, split_out=split_out)
 
 
-def test_repeated_keys_keep_the_state_small(tiny_steps, monkeypatch):
-    sizes, finish = [], driver.finish
-
-    def watched(job, partials, *others):
-        sizes.append(sum(len(run) for partial in partials for run in partial.runs))
-        return finish(job, partials, *others)
-
-    monkeypatch.setattr(driver, "finish", watched)
+def test_repeated_keys_keep_the_state_small(tiny_steps, rows_at_finish):
     counts = mr.map_reduce(np.arange(40_000) % 500, lambda n: (n, 1), "count").compute()
     assert dict(counts) == dict.fromkeys(range(500), 80)
-    assert sizes[0] < 4 * 500
+    assert rows_at_finish[0] < 4 * 500
 
 
 @pytest.mark.parametrize("reducer", ["sum", "list", operator.xor])
@@ -146,20 +94,6 @@ def test_one_key_with_a_few_long_values(limited):
     check(db.from_sequence(records, npartitions=600), records, same, "list")
 
 
-def test_maps_wait_for_large_merges(tiny_steps, monkeypatch):
-    monkeypatch.setattr(host_memory, "_NOTABLE_BYTES", 1000)
-    monkeypatch.setattr(host_memory, "_limit", lambda: 100_000)
-    monkeypatch.setattr(host_memory, "_free", lambda: 10**9)
-    at_once, merge = [], driver.merge
-    monkeypatch.setattr(
-        driver, "merge", lambda *a: at_once.append(len(host_memory._running)) or merge(*a)
-    )
-    with dask.config.set(num_workers=8):
-        check(da.arange(8000, chunks=200), range(8000), lambda n: (n % 2000, n))
-    assert set(at_once) == {1}
-    assert not host_memory._given
-
-
 def test_very_many_runs(tiny_steps):
     numbers = np.arange(9000) % 6000
     for reducer in "sum", "list":
@@ -182,13 +116,6 @@ def test_an_export_that_finds_no_room_is_done_again(emulated, monkeypatch):
     monkeypatch.setattr(emulated.gpu, "empty", only_in_lanes)
     records = [(f"key {n}", n) for n in range(20_000)]
     check(db.from_sequence(records, npartitions=2), records, same)
-
-
-@pytest.mark.parametrize("values", [["x" * 10**6, *"y" * 19_999], ["x" * 10**6] * 20_000])
-def test_a_few_large_objects_are_not_taken_for_many(values):
-    bag = db.from_sequence(range(len(values)), npartitions=1)
-    result = bag.map_reduce_gpu(lambda n: (0, values[n]), "list", engine="python")
-    assert result.count().compute(scheduler="sync") == 1
 
 
 def test_memory_that_others_take_means_smaller_steps(emulated):
@@ -241,25 +168,6 @@ def test_a_captured_array_beyond_the_limit_is_an_error(limited):
     table = np.zeros(LIMIT // 4)
     with pytest.raises(MemoryError, match="capture arrays of 2,000,000 bytes"):
         mr.map_reduce(np.arange(9), lambda n: (0, table[n])).compute()
-
-
-@pytest.mark.parametrize("reducer", ["list", mr.per_group(lambda key, values: 0)])
-def test_a_list_beyond_the_host_is_named(engine, monkeypatch, reducer):
-    monkeypatch.setattr(host_memory, "_NOTABLE_BYTES", 1000)
-    monkeypatch.setattr(host_memory, "_limit", lambda: 400_000)
-    monkeypatch.setattr(host_memory, "_free", lambda: 10**9)
-    numbers = da.arange(12_000, chunks=3000)
-    with pytest.raises(MemoryError, match="the values of the key 'hot' need about"):
-        numbers.map_reduce_gpu(lambda n: ("hot" if n % 9 else "cold", n), reducer).compute()
-    assert numbers.map_reduce_gpu(lambda n: (n % 50, n), reducer).count().compute() == 50
-
-
-@pytest.mark.parametrize(("reducer", "cause"), [("list", "the key 0 "), (None, "keys and values")])
-def test_a_host_that_fills_up_is_an_error(compiled_engine, monkeypatch, reducer, cause):
-    monkeypatch.setattr(host_memory, "_NOTABLE_BYTES", 1000)
-    monkeypatch.setattr(host_memory, "_free", lambda: 5000)
-    with pytest.raises(MemoryError, match=f"{cause}.*outgrow this machine's memory"):
-        mr.map_reduce(np.arange(5000), lambda n: (0, n), reducer).compute()
 
 
 @pytest.mark.parametrize("limit", [0, -1, 1000, "lots", "", 0.5, [], float("inf")])

@@ -9,13 +9,9 @@ import pytest
 
 import dask_gpumr as mr
 from dask_gpumr.columns.keys import key_order
+from tests.mappers import same
 from tests.reference import check, expected, typed
 from tests.test_columns import EAST, NOON, WEST, Point
-from tests.test_memory import emulated, limited  # noqa: F401
-
-
-def same(pair):
-    return pair
 
 
 def numbers(count, keys):

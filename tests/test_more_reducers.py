@@ -18,14 +18,11 @@ from hypothesis import strategies as st
 
 import dask_gpumr as mr
 from dask_gpumr.reducers import resolve
+from tests.mappers import same
 from tests.reference import PerField, Top, as_written, check, reduced, typed
 
 CHOICES = ("var", "std", "median", "first", "last", "set", "nunique", Top(3))
 Point = namedtuple("Point", "x y")
-
-
-def same(pair):
-    return pair
 
 
 def run(pairs, reducer, parts=3):

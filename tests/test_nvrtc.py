@@ -5,27 +5,19 @@ import numpy as np
 import pytest
 
 import dask_gpumr as mr
-from dask_gpumr.engines import driver
-from dask_gpumr.engines.cuda.device import CudaDevice
-from dask_gpumr.engines.cuda.shared import SharedGpu
-from dask_gpumr.engines.cuda.toolchain import build_cubin
-from dask_gpumr.engines.select import Choice
 from tests.conftest import CollidingGpu
-
-pytest.importorskip("cuda.bindings.nvrtc")
 
 
 @pytest.mark.parametrize("capability", [75, 90])
-def test_what_jobs_build_compiles(capability, monkeypatch, tmp_path, cache_dir):
+def test_what_jobs_build_compiles(capability, run_on, cubin, tmp_path):
     cubins = []
 
     class CompilingGpu(CollidingGpu):
         def module(self, source, cache_dir):
-            cubins.append(build_cubin(source, cache_dir, capability).read_bytes())
+            cubins.append(cubin(source, capability))
             return super().module(source, cache_dir)
 
-    device = CudaDevice(SharedGpu(CompilingGpu()), cache_dir)
-    monkeypatch.setattr(driver, "choose", lambda *_: Choice(device))
+    run_on(CompilingGpu())
     (tmp_path / "a.txt").write_text("Oslo;1.5\noslo;2\n")
 
     def reading(line):
@@ -43,4 +35,3 @@ def test_what_jobs_build_compiles(capability, monkeypatch, tmp_path, cache_dir):
     assert halves.compute() == [(0, (0.5, 0.5, [1.0]))]
     assert mr.map_reduce(np.arange(3), lambda n: (0, n), mr.top(2)).compute() == [(0, [2, 1])]
     assert len(cubins) >= 12
-    assert all(cubin.startswith(b"\x7fELF") for cubin in cubins)

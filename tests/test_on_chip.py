@@ -15,6 +15,7 @@ from dask_gpumr.engines.cuda.shared import SharedGpu
 from dask_gpumr.engines.select import Choice
 from tests.conftest import CUDA
 from tests.emulator import EmulatedGpu
+from tests.mappers import same
 from tests.reference import check
 
 
@@ -49,10 +50,6 @@ def scale(request, monkeypatch):
     monkeypatch.setattr(driver, "choose", lambda *_: choice)
     monkeypatch.setattr("dask_gpumr.graph.sizing.share", lambda size, *_: size // 2 + 1)
     return SCALES[request.param]
-
-
-def same(pair):
-    return pair
 
 
 SPREADS = {

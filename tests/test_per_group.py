@@ -18,21 +18,17 @@ from hypothesis import strategies as st
 import dask_gpumr as mr
 from dask_gpumr.compiler import capture
 from dask_gpumr.compiler.types import FLOAT, INT, STR, TupleOf
-from dask_gpumr.engines.cuda.toolchain import build_cubin
 from dask_gpumr.engines.device import Overrun
 from dask_gpumr.engines.job import Job
 from dask_gpumr.engines.launches import Launches
 from dask_gpumr.reducers import PerGroup
+from tests.mappers import same
 from tests.reference import expected, typed
 
 Span = namedtuple("Span", "first last")
 WEIGHTS = np.arange(5.0)
 KEYS = st.sampled_from(["", "a", "é", "a key that lies in the heap"])
 few = settings(max_examples=8)
-
-
-def same(pair):
-    return pair
 
 
 @pytest.fixture
@@ -254,8 +250,6 @@ def test_what_does_not_compile_runs_in_cpython(compiled_engine, function, reason
     assert "reducer  lambda is not compiled" in grouped(pairs, function, engine="python").explain()
 
 
-def test_nvrtc_compiles_the_kernels(cache_dir):
-    pytest.importorskip("cuda.bindings.nvrtc")
+def test_nvrtc_compiles_the_kernels(cubin):
     program = program_of(join, STR, TupleOf((INT, STR)))
-    cubin = build_cubin(program.source("GroupReader", "map.cuh"), cache_dir, 90)
-    assert cubin.read_bytes().startswith(b"\x7fELF")
+    cubin(program.source("GroupReader", "map.cuh"))

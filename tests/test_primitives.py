@@ -6,11 +6,10 @@ import pytest
 
 import dask_gpumr as mr
 from dask_gpumr.primitives import radix_sort, reduce_by_key
-from tests.conftest import CUDA
+from tests.conftest import CUDA, needs_gpu
 from tests.reference import expected, typed
 
 cupy = pytest.importorskip("cupy") if CUDA else None
-on_gpu = pytest.mark.skipif(not CUDA, reason="needs a GPU")
 pick = np.random.default_rng(0)
 
 
@@ -19,7 +18,7 @@ def test_arrays_must_be_cupys():
         radix_sort(np.arange(3))
 
 
-@on_gpu
+@needs_gpu
 def test_radix_sort_on_cuda():
     keys = pick.integers(-50, 50, 20_001).astype("i4")
     order = np.argsort(keys[1::2], kind="stable")
@@ -29,7 +28,7 @@ def test_radix_sort_on_cuda():
         assert radix_sort(cupy.asarray(keys)[1:]).tolist() == sorted(keys[1:].tolist())
 
 
-@on_gpu
+@needs_gpu
 @pytest.mark.parametrize("count", [0, 5000])
 @pytest.mark.parametrize(
     ("key_type", "value_type", "reducer"),
@@ -56,7 +55,7 @@ def test_reduce_by_key_on_cuda(count, key_type, value_type, reducer):
     assert typed(dict(zip(distinct.tolist(), results, strict=True))) == typed(want)
 
 
-@on_gpu
+@needs_gpu
 def test_what_arrays_cannot_hold_on_cuda():
     keys = cupy.zeros(2, int)
     with pytest.raises(OverflowError, match=str(2**63)):

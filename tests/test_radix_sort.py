@@ -8,7 +8,6 @@ import pytest
 from dask_gpumr.engines.cuda.gpu import Limits
 from dask_gpumr.engines.cuda.sort import Sorter, Variant
 from dask_gpumr.engines.cuda.sort_tuning import choose_tuning
-from dask_gpumr.engines.cuda.toolchain import build_cubin
 from tests.emulator import EmulatedGpu
 
 
@@ -179,9 +178,8 @@ def test_bad_arguments(cache_dir, keys, values, options, error, message):
     ("key_type", "value_bytes", "item_bytes", "offset_bytes"), [("u4", 4, 8, 4), ("f8", 0, 16, 8)]
 )
 def test_nvrtc_compiles_it(
-    cache_dir, capability, shared_kb, key_type, value_bytes, item_bytes, offset_bytes
+    cubin, capability, shared_kb, key_type, value_bytes, item_bytes, offset_bytes
 ):
-    pytest.importorskip("cuda.bindings.nvrtc")
     tuning = choose_tuning(Limits(1, shared_kb * 1024, 1 << 30), item_bytes)
     variant = Variant(np.dtype(key_type), value_bytes, offset_bytes, tuning)
-    assert build_cubin(variant.source(), cache_dir, capability).stat().st_size
+    cubin(variant.source(), capability)

@@ -15,16 +15,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dask_gpumr as mr
+from tests.mappers import same
 from tests.reference import check, typed
 
 TEXTS = st.one_of(st.text(max_size=30), st.sampled_from(["", "a" * 12, "a" * 13, "a" * 12 + "b"]))
 INTS = st.one_of(st.integers(-3, 3), st.integers(-(2**63), 2**63 - 1))
 FEW = st.integers(0, 4)
 PARTS = st.integers(1, 4)
-
-
-def same(pair):
-    return pair
 
 
 def run(pairs, reducer, parts=1, **options):

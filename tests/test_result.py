@@ -15,14 +15,11 @@ from hypothesis import strategies as st
 import dask_gpumr as mr
 from dask_gpumr.columns import pairs as pairs_module
 from dask_gpumr.graph import scheduler
+from tests.mappers import same
 from tests.reference import check, typed
 
 PAIRS = [(f"key number {n % 40:03}", n % 7) for n in range(300)]
 SUMS = {key: sum(v for k, v in PAIRS if k == key) for key, _ in PAIRS}
-
-
-def same(pair):
-    return pair
 
 
 def job(pairs=PAIRS, reducer="sum", parts=3, **options):
@@ -191,7 +188,7 @@ def test_explain(compiled_engine):
     rows = dict(line.split(maxsplit=1) for line in text.splitlines())
     assert rows["engine"] == compiled_engine
     assert (rows["record"], rows["key"], rows["value"]) == ("tuple[str, int]", "str", "int")
-    assert rows["mapper"].endswith(f"test_result.py:{same.__code__.co_firstlineno}) is compiled")
+    assert rows["mapper"].endswith(f"mappers.py:{same.__code__.co_firstlineno}) is compiled")
 
     with pytest.warns(mr.FallbackWarning):
         text = db.from_sequence([1]).map_reduce_gpu(lambda n: print(n)).explain()

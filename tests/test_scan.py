@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from dask_gpumr.engines.cuda.scan import Scanner, scan_source
-from dask_gpumr.engines.cuda.toolchain import build_cubin
 from tests.emulator import EmulatedGpu
 
 
@@ -40,6 +39,5 @@ def test_looking_back_further_than_a_warp(cache_dir):
 
 
 @pytest.mark.parametrize("capability", [75, 90])
-def test_nvrtc_compiles_it(cache_dir, capability):
-    pytest.importorskip("cuda.bindings.nvrtc")
-    assert build_cubin(scan_source(256), cache_dir, capability).stat().st_size
+def test_nvrtc_compiles_it(cubin, capability):
+    cubin(scan_source(256), capability)

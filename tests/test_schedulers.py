@@ -12,13 +12,10 @@ import pytest
 from distributed import Client
 
 import dask_gpumr as mr
+from tests.mappers import same
 from tests.reference import check, typed
 
 RECORDS = [(None if n % 11 == 0 else f"a rather long key {n % 7}", n * 0.1) for n in range(400)]
-
-
-def same(pair):
-    return pair
 
 
 @pytest.fixture(scope="module")

@@ -16,10 +16,7 @@ from dask.utils import key_split
 import dask_gpumr as mr
 from dask_gpumr.engines import driver
 from dask_gpumr.graph import progress
-
-
-def same(pair):
-    return pair
+from tests.mappers import same
 
 
 def cubes(n):

@@ -11,13 +11,10 @@ from hypothesis import strategies as st
 
 import dask_gpumr as mr
 from dask_gpumr.engines import dense
-from tests.conftest import CUDA
+from tests.conftest import CUDA, needs_gpu
+from tests.mappers import same
 
 DTYPES = ["?", "i1", "u2", "i4", "u8", "i8", "f2", "f4", "f8", ">f8"]
-
-
-def same(pair):
-    return pair
 
 
 @pytest.fixture(autouse=True)
@@ -100,7 +97,7 @@ def test_a_callback_that_remembers_results_gets_whole_ones(engine):
     assert list(last) == [(0, 1)]
 
 
-@pytest.mark.skipif(not CUDA, reason="needs a GPU")
+@needs_gpu
 @pytest.mark.parametrize("pairs", [[(0, 1.0), (2, 5.0)], [(0, 1e-300), (2, 5.0)], []])
 def test_a_cupy_array_stays_one(pairs):
     import cupy

@@ -55,6 +55,17 @@ def lambdas(parameters, expressions, **namespace):
     return define(f"functions = [\n{lines}]\n", **namespace)["functions"]
 
 
+def catching(parameters, expressions, errors=("TypeError", "ValueError", "LookupError"), **names):
+    """Like `lambdas`, for functions that return the name of what they catch."""
+    handlers = "".join(f"    except {error}:\n        return {error!r}\n" for error in errors)
+    source = "".join(
+        f"def f{at}({parameters}):\n    try:\n        return {expression}\n{handlers}"
+        for at, expression in enumerate(expressions)
+    )
+    defined = define(source, **names)
+    return [defined[f"f{at}"] for at in range(len(expressions))]
+
+
 def examples(strategy, number):
     """Hypothesis's examples as a list, the same at each run, so that one job can take them all."""
     found = []

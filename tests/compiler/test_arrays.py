@@ -5,7 +5,6 @@ import pytest
 
 import dask_gpumr as mr
 from dask_gpumr.compiler import capture, compile_mapper, numpy_type
-from dask_gpumr.engines.cuda.toolchain import build_cubin
 from dask_gpumr.errors import FallbackWarning, NotCompilable
 from tests.compiler.oracle import check, define, lambdas, run
 
@@ -178,18 +177,17 @@ def test_refusals(code):
     assert "the compiler met" not in str(caught.value)
 
 
-def test_the_nearest_centre_is_one_pass_and_builds_for_the_gpu(cache_dir):
+def test_the_nearest_centre_is_one_pass_and_builds_for_the_gpu(cubin):
     compiled = compile_mapper(capture(lambda p: (nearest(p), 1)), ROW)
     assert not compiled.has_arena
     assert compiled.source.count("for (;;)") == 3  # One is for a sum that is not finite.
 
-    pytest.importorskip("cuda.bindings.nvrtc")
     kernel = """
     extern "C" __global__ void run(const u64* arguments, const Mapper::Record* p, i64* counts) {
       auto emit = [=](i64 key, i64 value) { counts[key] += value; };
       Mapper::run(arguments, nullptr, *p, emit);
     }"""
-    assert build_cubin(compiled.source + kernel, cache_dir, 90)
+    cubin(compiled.source + kernel)
 
 
 def test_a_mean_that_numpy_would_add_in_pairs_stays_in_cpython():

@@ -9,8 +9,8 @@ import pytest
 from dask_gpumr.compiler import capture, compile_mapper
 from dask_gpumr.compiler.types import STR
 from dask_gpumr.errors import NotCompilable
-from tests.compiler.oracle import check, define, lambdas, run
-from tests.compiler.test_strings import texts, with_bounds
+from tests.compiler.oracle import catching, check, lambdas, run
+from tests.compiler.strings import texts, with_bounds
 
 pytestmark = pytest.mark.usefixtures("compiled_engine")
 
@@ -28,17 +28,6 @@ SHARED = [
         "[w + t for w in s.split()]",
     ),
 ]
-
-
-def catching(parameters, expressions, errors=("TypeError", "ValueError", "LookupError"), **names):
-    """Like `lambdas`, for functions that return the name of what they catch."""
-    handlers = "".join(f"    except {error}:\n        return {error!r}\n" for error in errors)
-    source = "".join(
-        f"def f{at}({parameters}):\n    try:\n        return {expression}\n{handlers}"
-        for at, expression in enumerate(expressions)
-    )
-    defined = define(source, **names)
-    return [defined[f"f{at}"] for at in range(len(expressions))]
 
 
 def test_str():

@@ -9,9 +9,8 @@ from html.entities import html5
 
 import pytest
 
-from tests.compiler.oracle import check, lambdas
-from tests.compiler.test_building import catching
-from tests.compiler.test_strings import texts
+from tests.compiler.oracle import catching, check, lambdas
+from tests.compiler.strings import texts
 
 pytestmark = pytest.mark.usefixtures("compiled_engine")
 

@@ -9,6 +9,7 @@ import pytest
 import dask_gpumr as mr
 from tests.compiler.oracle import check, run
 from tests.compiler.sanitized import sanitized
+from tests.compiler.strings import mutated
 from tests.compiler.test_dates import functions, moments
 
 pytestmark = [
@@ -29,18 +30,6 @@ OTHERS = ["%Y%m%d%H%M%S", "%y%m%d%f0", "%Y年%m月%d日", "%a, %d %b %Y %H:%M:%S
 NOISE = [*"0123456789" * 2, *" \t\x1c:-+.,/TZzW\0", "  ", "00", "60", "24", "٣", "ſ", "\xa0", "日"]
 
 
-def mutated(draw, text, noise=NOISE):
-    for _ in range(draw.choice([0, 1, 1, 1, 2, 3])):
-        at, kind = draw.randrange(len(text) + 1), draw.randrange(8)
-        if kind < 5:
-            text = text[:at] + draw.choice(noise) * (kind > 0) + text[at + (kind < 4) :]
-        else:
-            text = [text[:at], text.swapcase(), re.sub(r"\b0", draw.choice(["", " "]), text)][
-                kind - 5
-            ]
-    return text
-
-
 def aware_moments(draw, number):
     for moment in moments(draw, number, first=366_000):
         minutes = draw.choice([0, 60, -330, draw.randrange(-1439, 1440)])
@@ -55,7 +44,7 @@ def check_strptime(forms, number, clean=False, **allowances):
         for moment in aware_moments(draw, number)
     ]
     read = "".join(f"datetime.strptime(s, {x!r}) if n == {at} else " for at, x in enumerate(forms))
-    rows = texts * clean + [(at, mutated(draw, text)) for at, text in texts]
+    rows = texts * clean + [(at, mutated(draw, text, NOISE)) for at, text in texts]
     gives_up = allowances.pop("gives_up", None)
     check(
         functions("n, s", [f"attempt(lambda: shown({read} datetime.min))"]),
@@ -87,8 +76,11 @@ def check_parsers(number):
         text = moment.isoformat(draw.choice("T "), spec)
         variants = text.replace("+00:00", "Z"), re.sub(r"(\.\d+)", r"\g<1>789", text), text[:10]
         clean.add(draw.choice([text, *variants]))
-    texts = [*sorted(clean), *(mutated(draw, text) for text in sorted(clean) for _ in range(3))]
-    texts += [mutated(draw, text.replace("-", "", 2)) for text in sorted(clean)]
+    texts = [
+        *sorted(clean),
+        *(mutated(draw, text, NOISE) for text in sorted(clean) for _ in range(3)),
+    ]
+    texts += [mutated(draw, text.replace("-", "", 2), NOISE) for text in sorted(clean)]
     clean |= {"", "null", "N/A", "2020/01/01", "01-02-2020", "2020-02-30", "2020-1-1"}
     expressions = [
         "attempt(lambda: shown(datetime.fromisoformat(s)))",

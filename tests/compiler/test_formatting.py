@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tests.compiler.oracle import check, lambdas
-from tests.compiler.test_strings import texts
+from tests.compiler.strings import texts
 
 pytestmark = pytest.mark.usefixtures("compiled_engine")
 

@@ -12,12 +12,10 @@ import dask_gpumr as mr
 from dask_gpumr.compiler import capture, compile_mapper, registry, values
 from dask_gpumr.compiler.custom import class_of
 from dask_gpumr.compiler.types import STR
-from dask_gpumr.engines.cuda.toolchain import build_cubin
 from dask_gpumr.errors import NotCompilable
 from tests.compiler import json_texts
 from tests.compiler.oracle import check, define, lambdas, run
 from tests.compiler.sanitized import sanitized
-from tests.compiler.test_nvrtc import KERNEL
 
 
 class atom:
@@ -260,13 +258,3 @@ def test_values_are_emitted_as_they_are(engine, tmp_path):
 
 def test_the_parser_under_sanitizers():
     sanitized(fuzz, 300, 1)
-
-
-def test_it_builds_for_a_gpu(cache_dir):
-    pytest.importorskip("cuda.bindings.nvrtc")
-
-    def mapper(line):
-        for key, value in json.loads(line.lower()).items():
-            yield key, float(value[0]["k"] or len(value))
-
-    assert build_cubin(compile_mapper(capture(mapper), STR).source + KERNEL, cache_dir, 90)

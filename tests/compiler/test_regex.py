@@ -12,11 +12,9 @@ from dask_gpumr.compiler import capture, compile_mapper
 from dask_gpumr.compiler.diagnostics import Refusal
 from dask_gpumr.compiler.library import regex_sets, regex_tree
 from dask_gpumr.compiler.types import STR
-from dask_gpumr.engines.cuda.toolchain import build_cubin
 from tests import reference
 from tests.compiler.oracle import check, lambdas, run
 from tests.compiler.sanitized import sanitized
-from tests.compiler.test_nvrtc import KERNEL
 
 TEXTS = [
     *("", "ab", "a=1, b=22;c=", "It's a Dog's LIFE\n", "één İki ſ K ٣4 日本語 😀x", "x\nab\n\nb"),
@@ -240,13 +238,3 @@ def test_refusals(expression, reason):
     (mapper,) = lambdas("s", [f"bool({expression}), 1"], re=re)
     with pytest.raises(mr.NotCompilable, match=reason):
         compile_mapper(capture(mapper), STR)
-
-
-def test_nvrtc_compiles_every_kind_of_node(cache_dir):
-    pytest.importorskip("cuda.bindings.nvrtc")
-
-    def mapper(line):
-        for m in re.finditer(r"(?i)(?<!\d)(\w+?é|x.*1)+\b\1{2,3}$", line.lower()):
-            yield re.sub(r"\s{2}", " ", m[1]), m.end()
-
-    assert build_cubin(compile_mapper(capture(mapper), STR).source + KERNEL, cache_dir, 90)

@@ -8,24 +8,9 @@ import pytest
 
 from dask_gpumr.compiler.library import lookup_tables
 from tests.compiler.oracle import check, lambdas, run
+from tests.compiler.strings import texts, with_bounds
 
 pytestmark = pytest.mark.usefixtures("compiled_engine")
-
-ALPHABETS = ["ab ", "aAzZ@[`{;, \t\n\0", "aÉé;  日😀\xa0\u2003\u3000あ\x1c\x85©", "ab;", "Жж𐐀Ｑ a"]
-
-
-def texts(seed, number, longest=24):
-    draw = random.Random(seed)
-    for _ in range(number):
-        alphabet = draw.choice(ALPHABETS)
-        yield tuple(
-            "".join(draw.choices(alphabet, k=draw.randrange(size + 1))) for size in (longest, 2)
-        )
-
-
-def with_bounds(pairs):
-    draw = random.Random(0)
-    return [(*pair, draw.randrange(-12, 13), draw.randrange(-12, 30)) for pair in pairs]
 
 
 SPLITS = [

@@ -4,10 +4,9 @@ import random
 import sys
 
 from tests.compiler import test_building, test_formatting
-from tests.compiler.oracle import check, lambdas
+from tests.compiler.oracle import catching, check, lambdas
 from tests.compiler.sanitized import sanitized
-from tests.compiler.test_building import catching
-from tests.compiler.test_strings import texts, with_bounds
+from tests.compiler.strings import texts, with_bounds
 
 PARSERS = ["int(s)", "int(s, 16)", "int(s, 2)", "int(s, 8)", "float(s)"]
 PARSERS += ["int(s.encode())", "float(s.encode())"]

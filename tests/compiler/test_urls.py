@@ -1,20 +1,13 @@
 """urllib.parse against CPython."""
 
-import csv
 import json
 import random
-from datetime import UTC, date, datetime, timedelta
+from datetime import date
 from urllib import parse
 
-import pytest
-
-from dask_gpumr.compiler import capture, compile_mapper
-from dask_gpumr.compiler.types import STR
-from dask_gpumr.engines.cuda.toolchain import build_cubin
 from tests.compiler.oracle import check, lambdas, run
 from tests.compiler.sanitized import sanitized
-from tests.compiler.test_date_formats import mutated
-from tests.compiler.test_nvrtc import KERNEL
+from tests.compiler.strings import mutated
 
 PARTS = [
     ["http://", "https://", "HTTP://", "ftp://", "//", "", ""],
@@ -81,17 +74,3 @@ def test_results_come_back_as_their_classes(compiled_engine):
         return 0, (parse.urlsplit(url), date(2020, 1, len(url)).isocalendar())
 
     assert repr(run(["//a/b?c"], mapper)[0]) == repr([mapper("//a/b?c")])
-
-
-def test_urls_csv_and_dates_compile_for_the_gpu(cache_dir):
-    pytest.importorskip("cuda.bindings.nvrtc")
-    start = datetime(2020, 1, 1, tzinfo=UTC)
-
-    def mapper(line):
-        url, first, second, day = next(csv.reader([line]))
-        when = datetime.strptime(first, "%a %d/%b/%Y:%I:%M:%S.%f %p %z %Z")
-        gap = (datetime.fromisoformat(second) - start) * 1.5 + timedelta(hours=len(day) / 7)
-        for name, _ in parse.parse_qsl(parse.urlparse(url).query):
-            yield f"{name} {when} {when:%A %Z} {gap}", date.fromisoformat(day).isocalendar().week
-
-    assert build_cubin(compile_mapper(capture(mapper), STR).source + KERNEL, cache_dir, 90)
