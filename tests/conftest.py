@@ -12,6 +12,7 @@ from dask_gpumr.engines.cuda.shared import SharedGpu
 from dask_gpumr.engines.cuda.toolchain import build_cubin
 from dask_gpumr.engines.device import Sizes
 from dask_gpumr.engines.select import Choice, has_gpu
+from dask_gpumr.graph import sizing
 from tests.emulator import EmulatedGpu
 
 CUDA = ["cuda"] if has_gpu() else []
@@ -139,6 +140,12 @@ def tiny_steps(monkeypatch):
     monkeypatch.setattr(CpuDevice, "sizes", sizes)
     with dask.config.set({"gpumr.engine": "cpu"}):
         yield
+
+
+@pytest.fixture
+def task_per_block(monkeypatch):
+    """Small blocks of a Dask array would otherwise share one map task, and need no merge."""
+    monkeypatch.setattr(sizing, "_MOST_BLOCKS", 1)
 
 
 @pytest.fixture

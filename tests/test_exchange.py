@@ -60,7 +60,7 @@ def test_each_key_once(engine, narrow_stages, key, reducer):
     check(db.from_sequence(records, npartitions=11), records, same, reducer, split_out=5)
 
 
-def test_partitions_are_even(engine):
+def test_partitions_are_even(engine, task_per_block):
     result = da.arange(4000, chunks=500).map_reduce_gpu(lambda n: (n, 1), split_out=4)
     assert all(900 < size < 1100 for size in result.map_partitions(lambda p: [len(p)]))
 
@@ -85,7 +85,7 @@ def test_a_stable_order_across_partitions(narrow_stages, reducer, keys, parts, s
     assert (result.npartitions, stats["records"]) == (split_out, len(records))
 
 
-def test_sorted_partitions_are_even(engine, narrow_stages):
+def test_sorted_partitions_are_even(engine, task_per_block, narrow_stages):
     keys = np.append(np.random.default_rng(0).lognormal(size=3000), [math.nan] * 9)
     result = da.from_array(keys, 500).map_reduce_gpu(lambda x: (x, 1), sort=True, split_out=10)
     sizes, pairs = dask.compute(result.map_partitions(lambda pairs: [len(pairs)]), result)

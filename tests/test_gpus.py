@@ -15,7 +15,7 @@ from tests.reference import check
 
 
 @pytest.fixture(params=["emulated", *CUDA])
-def opened(request, monkeypatch):
+def opened(request, monkeypatch, task_per_block):
     """The GPUs that have been opened, of four. The third cannot be."""
     opened, open_real = {}, select.open_gpu
 

@@ -12,7 +12,7 @@ from dask_gpumr.graph import host_memory
 from tests.reference import check
 
 
-def test_maps_wait_for_large_merges(tiny_steps, monkeypatch):
+def test_maps_wait_for_large_merges(tiny_steps, task_per_block, monkeypatch):
     monkeypatch.setattr(host_memory, "_NOTABLE_BYTES", 1000)
     monkeypatch.setattr(host_memory, "_limit", lambda: 100_000)
     monkeypatch.setattr(host_memory, "_free", lambda: 10**9)
@@ -34,7 +34,7 @@ def test_a_few_large_objects_are_not_taken_for_many(values):
 
 
 @pytest.mark.parametrize("reducer", ["list", mr.per_group(lambda key, values: 0)])
-def test_a_list_beyond_the_host_is_named(engine, monkeypatch, reducer):
+def test_a_list_beyond_the_host_is_named(engine, task_per_block, monkeypatch, reducer):
     monkeypatch.setattr(host_memory, "_NOTABLE_BYTES", 1000)
     monkeypatch.setattr(host_memory, "_limit", lambda: 400_000)
     monkeypatch.setattr(host_memory, "_free", lambda: 10**9)
