@@ -37,7 +37,10 @@ _FEW = 10**4  # Rows, which are compared one by one.
 
 
 def by_method(case: Case, source: Input) -> pa.Table:
-    return mr.map_reduce(source.collection(), case.mapper, case.reducer, strict=True).to_arrow()
+    result = mr.map_reduce(source.collection(), case.mapper, case.reducer, strict=True)
+    if case.reducer == "set":  # No Arrow column holds one.
+        return pa.table({"key": [key for key, _ in result.compute()]})
+    return result.to_arrow()
 
 
 def by_cluster(case: Case, source: Input, client: Client) -> pa.Table:
@@ -88,7 +91,7 @@ def measure(
     }
     for way in options.through:
         row[way] = ""
-        if way != "command" or source.arguments:
+        if way != "command" or (source.arguments and case.reducer != "set"):
             seconds, found = timed(runs[way], options.repeats, warm_up=way != "command")
             found = pa.parquet.read_table(found) if way == "command" else found
             check(database, case, found, expected)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import math
 import sysconfig
 from collections.abc import Callable
@@ -23,6 +24,7 @@ import pyarrow.parquet
 
 import dask_gpumr as mr
 from benchmarks import texts
+from benchmarks.h2o import partitioned
 
 _LINE_BYTES = 76  # About.
 _FILE_BYTES, _MOST_FILES = 64 * 10**6, 16  # Beyond these, the files are listed again.
@@ -93,7 +95,10 @@ class Sales:
     def _text(self, suffix: str, encoding: str = "utf-8") -> Input:
         def write(number: int, path: str) -> None:
             data = self._texts[number]
-            with pa.output_stream(path) as file:  # Compressed as its suffix says.
+            # At the level that each codec's command has by default.
+            with (
+                gzip.open(path, "wb", 6) if path.endswith(".gz") else pa.output_stream(path) as file
+            ):
                 file.write(data if encoding == "utf-8" else str(data, "utf-8").encode(encoding))
 
         paths = self._written(suffix, write)
@@ -129,8 +134,8 @@ class Sales:
     def _pandas(self) -> Input:
         table = pa.concat_tables(self._tables * self._listings).select(["shop", "price"])
         frame = table.to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
-        lazy = dd.from_pandas(frame, self._files * self._listings, sort=False)
-        return Input(lambda: lazy, frame, table.nbytes)
+        held = partitioned(frame, self._files * self._listings).persist()
+        return Input(lambda: held, frame, table.nbytes)
 
     @cached_property
     def _arrays(self) -> dict[str, Any]:

@@ -103,6 +103,7 @@ CASES = {
     "median": by_shop(price, "median", "median(price)"),
     "first": by_shop(price, "first", "first(price)", is_loose=True),
     "list": by_shop(units, "list", "list(units)", is_loose=True),
+    "set": by_shop(units, "set", "list(DISTINCT units)", is_loose=True),
     "nunique": by_shop(user, "nunique", "count(DISTINCT user_id)"),
     "top": by_shop(price, mr.top(10), "max(price, 10)"),
     "several": by_shop(price, ("min", "mean", "max"), "min(price), avg(price), max(price)"),

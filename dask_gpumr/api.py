@@ -16,7 +16,7 @@ from dask_gpumr.engines import arguments
 from dask_gpumr.engines.job import Job
 from dask_gpumr.engines.select import ENGINES, choose
 from dask_gpumr.graph import notices, surroundings
-from dask_gpumr.graph.inputs import as_input
+from dask_gpumr.graph.inputs import as_input, joined
 from dask_gpumr.graph.plan import plan
 from dask_gpumr.graph.result import Result
 from dask_gpumr.reducers.function import takes
@@ -90,11 +90,11 @@ def map_reduce(
     )
     capacity = surroundings.capacity()
     source, job = as_input(collection, mapper, job, capacity)
+    split_out = split_out and operator.index(split_out)
+    source = joined(source, job, capacity, split_out)
     notices.expect(job)
     notices.Notice(job.id, job.objection(source.record_type)).deliver(stacklevel=2)
-    return Result(
-        *plan(job, source, capacity, sort, split_out and operator.index(split_out)), job, source
-    )
+    return Result(*plan(job, source, capacity, sort, split_out), job, source)
 
 
 def broadcast(array: Any) -> NDArray[Any]:

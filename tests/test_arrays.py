@@ -20,7 +20,8 @@ def by_remainder(number):
 def test_any_length_and_chunking(engine, length, chunk):
     numbers = np.arange(length)
     check(numbers, numbers, by_remainder, strict=True)
-    check(da.from_array(numbers, chunk), numbers, by_remainder, None, strict=True)
+    for reducer in None, "list":
+        check(da.from_array(numbers, chunk), numbers, by_remainder, reducer, strict=True)
 
 
 def test_rows_that_span_chunks(engine):

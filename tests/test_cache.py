@@ -160,6 +160,13 @@ def test_items_of_changing_types_and_results(engine):
     assert dict(again.map_reduce_gpu(same)) == {key: 40 for key, _ in items}
 
 
+def test_items_that_are_generators_serve_every_job():
+    cached = mr.cache(db.range(4, 2).map(lambda n: (n for _ in "ab")))
+    for _ in range(2):
+        result = cached.map_reduce_gpu(lambda items: [(0, n) for n in items], engine="python")
+        assert result.compute() == [(0, 12)]
+
+
 def test_upstream_steps_run_once(engine, tmp_path):
     (tmp_path / "a.txt").write_text("a\nb\n")
     noisy = mr.cache(mr.read_text(str(tmp_path / "a.txt")).map(lambda _: (random.random(), 1)))

@@ -24,7 +24,7 @@ def test_a_sound_machine_needs_nothing(changes):
         (NO_CUPY, 'not installed. Run: pip install "dask-gpumr[cuda13]"'),
         ({**NO_CUPY, "driver": OLDER}, "[cuda12]"),
         ({"driver": OLDER}, 'pip uninstall cupy-cuda13x; pip install "dask-gpumr[cuda12]"'),
-        ({"driver": DRIVER._replace(cards=[Card("V100", 1, (7, 0))])}, "[cuda12]"),
+        ({"driver": DRIVER._replace(cards=[Card("V100", 1, (7, 0))])}, "V100 is too old"),
         ({"libraries": {"cupy-cuda12x": "14", "cupy-cuda13x": "14"}}, "Several builds"),
         ({"cupy_error": "ImportError: libcudart"}, "libcudart"),
         ({"nvrtc": None}, "NVRTC, which compiles"),

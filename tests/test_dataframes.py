@@ -74,6 +74,17 @@ def plain(item):
     return item.item() if isinstance(item, np.generic) else "NA" if item is pd.NA else item
 
 
+def test_columns_of_each_kind_are_joined(engine):
+    picks = np.random.default_rng(0).integers(0, 4, 300)
+    frame = pd.DataFrame(COLUMNS)[["small", "flag", "text", "kind", "class"]].iloc[picks]
+    divided = (
+        dd.from_pandas(frame.reset_index(drop=True), 50)
+        .repartition(divisions=[0, 2, 3, 30, 31, 70, 72, 299])
+        .persist()
+    )
+    check(divided, rows(frame), lambda row: (tuple(row), 1), strict=True)
+
+
 def test_every_dtype_gives_the_values_of_itertuples(compiled_engine):
     parts = every_dtype()
     result = mr.map_reduce(lazy(*parts), fields, None, strict=True)
@@ -113,17 +124,19 @@ def test_small_partitions_share_a_task_and_keep_their_places(engine):
     frame["shop"] = frame.shop.astype("category").where(frame.index != 420)
     divided = dd.from_pandas(frame, 30)
     for held in divided, divided.persist(), divided[divided.price >= 0]:
-        check(held, rows(frame), known, None)
-    assert "in 30 task" not in mr.map_reduce(divided, takings).explain()
+        check(held, rows(frame), known, "list")
+        assert f"in {1 if engine == 'cuda' else 30} task" in mr.map_reduce(held, known).explain()
+    assert "in 6 task" in mr.map_reduce(divided, known, engine="cuda", split_out=6).explain()
+    assert mr.map_reduce(divided, known, None).npartitions == 30
 
 
 def test_partitions_of_unknown_size_have_a_task_each():
     grown = dd.from_pandas(sales(30), 3).map_partitions(lambda part: pd.concat([part] * 9))
     for frame in grown, dask.optimize(grown)[0]:
-        assert "in 3 task" in mr.map_reduce(frame, takings).explain()
+        assert "in 3 task" in mr.map_reduce(frame, takings, engine="cuda").explain()
 
 
-def test_an_error_names_the_partition_and_the_row(compiled_engine):
+def test_an_error_names_the_partition_and_the_row(engine):
     frame = sales(30)
     frame.loc[24, "price"] = 0
     with pytest.raises(ZeroDivisionError) as caught:

@@ -135,6 +135,14 @@ def test_a_few_tasks_spread_over_the_workers(client, tmp_path):
     assert len({task["worker"] for task in stream.data if task["key"][0].startswith("map-")}) == 4
 
 
+def test_a_persisted_array_stays_while_a_job_needs_it(client):
+    rows = (da.ones((8, 4), int, chunks=(4, 2)) + 1).persist()
+    result = rows.map_reduce_gpu(lambda row: (0, row.sum()), engine="python")
+    del rows
+    gc.collect()
+    assert result.compute() == [(0, 64)]
+
+
 def test_several_jobs_at_once(client):
     def job(keys):
         numbers = da.arange(3000, chunks=500)

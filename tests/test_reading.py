@@ -1,5 +1,6 @@
 """Small inputs that have broken similar tools, with their answers written out."""
 
+import gzip
 import io
 import itertools
 from collections import Counter
@@ -210,6 +211,16 @@ def test_a_byte_that_a_code_page_lacks(engine, write):
 def words(line):
     for word in line.split():
         yield word, 1
+
+
+@given(st.lists(st.tuples(st.integers(0, 40), st.booleans()), min_size=1), st.integers(5, 300))
+def test_plain_and_compressed_files_share_tasks(tmp_path, sizes, blocksize):
+    paths, lines = [], []
+    for at, (count, is_packed) in enumerate(sizes):
+        lines += (own := [f"{at} {n}\n" for n in range(count)])
+        paths.append(path := tmp_path / f"{at}.txt{'.gz' * is_packed}")
+        path.write_bytes((gzip.compress if is_packed else bytes)("".join(own).encode()))
+    assert mr.read_text(paths, blocksize).compute(scheduler="sync") == lines
 
 
 def test_a_listed_file_is_no_pattern(tmp_path):

@@ -155,9 +155,12 @@ def _gpu_problem(machine: Machine) -> str | None:
             f"The driver finds no GPU{f' ({driver.error})' if driver.error else ''}. Check "
             "nvidia-smi and CUDA_VISIBLE_DEVICES, and restart the machine if the driver is new."
         )
-    oldest = min(card.capability for card in driver.cards)
-    takes_13 = driver.cuda >= (13, 0) and oldest >= divmod(OLDEST_CAPABILITY, 10)
-    newest = 13 if takes_13 else 12
+    if (first := driver.cards[0]).capability < (oldest := divmod(OLDEST_CAPABILITY, 10)):
+        return (
+            f"The {first.name} is too old: compute capability {_dotted(oldest)} is needed. If "
+            "there is a newer GPU, name it in CUDA_VISIBLE_DEVICES."
+        )
+    newest = 13 if driver.cuda >= (13, 0) else 12
     cupys = [name for name in _CUPYS if name in machine.libraries]
     built_for = _CUPYS[cupys[0]] if cupys else None
     extra = built_for if built_for in range(12, newest + 1) else newest
@@ -166,9 +169,7 @@ def _gpu_problem(machine: Machine) -> str | None:
     if len(cupys) > 1:
         return f"Several builds of CuPy overwrite each other. Run: {again}"
     if built_for not in (None, extra):
-        return (
-            f"{cupys[0]} does not suit this driver and GPU, which take CUDA {extra}. Run: {again}"
-        )
+        return f"{cupys[0]} does not suit this driver, which takes CUDA {extra}. Run: {again}"
     if machine.cupy_error and not cupys:
         return f"There is a GPU, but CuPy is not installed. Run: {install}"
     if machine.cupy_error:
@@ -176,7 +177,7 @@ def _gpu_problem(machine: Machine) -> str | None:
     if not machine.nvrtc:
         return f"NVRTC, which compiles jobs for the GPU, is missing. Run: {install}"
     if not 12 <= machine.nvrtc[0] <= newest:
-        return f"NVRTC {_dotted(machine.nvrtc)} does not suit this driver and GPU. Run: {install}"
+        return f"NVRTC {_dotted(machine.nvrtc)} does not suit this driver. Run: {install}"
     return None
 
 

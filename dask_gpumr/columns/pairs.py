@@ -50,11 +50,19 @@ class Pairs:
     def __repr__(self) -> str:
         return f"<{len(self):,} pairs>"
 
+    def __getitem__(self, index: int) -> tuple[Any, Any]:
+        """Some releases of Dask look at a partition's first item so."""
+        return next(iter(Pairs([self._alone(index)])))
+
     def key_at(self, index: int) -> Any:
+        piece = self._alone(index)
+        return piece[0][0] if isinstance(piece, list) else to_objects(piece.field(0))[0]
+
+    def _alone(self, index: int) -> Piece:
+        index = range(len(self))[index]
         for piece in self.pieces:
             if index < len(piece):
-                is_list = isinstance(piece, list)
-                return piece[index][0] if is_list else to_objects(piece.field(0)[index:][:1])[0]  # type: ignore[union-attr]
+                return piece[index : index + 1]
             index -= len(piece)
         raise IndexError(index)
 

@@ -7,9 +7,6 @@ from typing import Any
 
 from dask.bag import Bag
 
-#: Starts the name of a layer that has any.
-WITH_BARRIERS = "shuffled-partitions-"
-
 
 def barriers(graph: Mapping[Any, Any]) -> dict[Any, Any]:
     return {key: node for key, node in graph.items() if getattr(node, "block_fusion", False)}

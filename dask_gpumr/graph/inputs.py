@@ -12,6 +12,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+from dask._task_spec import TaskRef
 from dask.bag import Bag
 
 from dask_gpumr.compiler import Captured, capture
@@ -64,17 +65,16 @@ def as_input(
         except Unfused as reason:
             steps = f"run in CPython: {reason}" if reads_text(collection) else None
             return replace(_bag(collection), steps=steps), job
-    source = unfused(collection, job.mapper, partial(map_share, job, capacity))
-    return _joined(source, job, capacity), job
+    return unfused(collection, job.mapper, partial(map_share, job, capacity)), job
 
 
-def _joined(source: Input, job: Job, capacity: Capacity) -> Input:
+def joined(source: Input, job: Job, capacity: Capacity, split_out: int | None) -> Input:
     """Small neighbours share a task, unless they might have to come from different workers."""
     if not source.sizes or (source.collections and capacity.workers > 1):
         return source
-    groups = neighbours(job, capacity, source.record_type, source.sizes)
-    joined = [[source.sources[at] for at in group] for group in groups]
-    return replace(source, sources=[(Several, s) if len(s) > 1 else s[0] for s in joined], sizes=())
+    groups = neighbours(job, capacity, source.record_type, source.sizes, split_out or 1)
+    parts = [[source.sources[at] for at in group] for group in groups]
+    return replace(source, sources=[(Several, s) if len(s) > 1 else s[0] for s in parts], sizes=())
 
 
 def unfused(collection: Any, mapper: Captured | None, share: Share) -> Input:
@@ -222,7 +222,9 @@ def _in_rows(array: Any, lengths: tuple[int, ...]) -> Any:
         chunks[0] = lengths
     array = array.rechunk(chunks) if chunks else array
     graph = array.__dask_optimize__(array.__dask_graph__(), array.__dask_keys__())
-    return type(array)(dict(graph), array.name, array.chunks, meta=array._meta)
+    # The optimiser drops a persisted array's futures, and a cluster would then drop the data.
+    futures = {key: node for key, node in array.dask.items() if isinstance(node, TaskRef)}
+    return type(array)(dict(graph) | futures, array.name, array.chunks, meta=array._meta)
 
 
 def _block(array: Any, index: int, start: int, stop: int) -> Any:

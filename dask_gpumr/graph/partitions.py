@@ -15,7 +15,6 @@ from dask.highlevelgraph import HighLevelGraph
 
 from dask_gpumr.compiler import Captured
 from dask_gpumr.compiler.types import Type
-from dask_gpumr.graph.barriers import WITH_BARRIERS, barriers
 from dask_gpumr.graph.parquet import parquet_sources
 from dask_gpumr.graph.used_fields import used_fields
 from dask_gpumr.sources.frames import Projection, field_names, frame_source
@@ -58,7 +57,7 @@ class Partitions:
         keys = frame.__dask_keys__()
         self.sources = [(frame_source, key, at, projection) for at, key in enumerate(keys)]
         graph = {key: _keyed(key, node) for key, node in frame.__dask_graph__().items()}
-        layer = f"{WITH_BARRIERS if barriers(graph) else 'partitions-'}{frame._name}"
+        layer = f"partitions-{frame._name}"
         # The tasks of all the keys, in the kind of graph that a Bag has.
         tasks = HighLevelGraph.from_collections(layer, graph)
         self.collections = [Delayed(keys[0], tasks, layer=layer)]

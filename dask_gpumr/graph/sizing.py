@@ -38,8 +38,12 @@ def _is_python(job: Job, record: Type | str | None) -> bool:
     return job.engine == "python" or "mapper" in job.problems(record)
 
 
+def _has_gpu(job: Job) -> bool:
+    return job.engine == "cuda" or (job.engine == "auto" and has_gpu())
+
+
 def may_use_gpu(job: Job, capacity: Capacity, record: Type | str | None) -> bool:
-    is_offered = job.engine == "cuda" or (job.engine == "auto" and (capacity.workers or has_gpu()))
+    is_offered = (job.engine == "auto" and capacity.workers) or _has_gpu(job)
     return bool(is_offered) and not _is_python(job, record)
 
 
@@ -51,7 +55,7 @@ def map_share(
     usual, threads = _usual_share(capacity), capacity.threads
     if _is_python(job, record):
         return python_share(capacity, size)
-    if not (job.engine == "cuda" or (job.engine == "auto" and has_gpu())):
+    if not _has_gpu(job):
         return share(size, threads, usual)
     if has_streams:
         return share(size, max(threads, capacity.workers * MOST_CORES), usual)
@@ -63,13 +67,18 @@ def map_share(
 
 
 def neighbours(
-    job: Job, capacity: Capacity, record: Type | str | None, sizes: Sequence[int]
+    job: Job, capacity: Capacity, record: Type | str | None, sizes: Sequence[int], least: int
 ) -> Iterator[range]:
-    """The blocks of each map task, which holds them all at once."""
-    most = min(map_share(job, capacity, record, sum(sizes)), _usual_share(capacity))
+    """The blocks of each of about ``least`` map tasks or more. A task holds all of its own at once.
+
+    Only a GPU gains by fewer tasks. Without a reducer, the blocks become the result's partitions.
+    """
+    total, joins = sum(sizes), job.reducer and _has_gpu(job) and not _is_python(job, record)
+    most = min(map_share(job, capacity, record, total), _usual_share(capacity), total // least)
+    count = _MOST_BLOCKS if joins else 1
     first = held = 0
     for at, size in enumerate(sizes):
-        if at > first and (held + size // 2 > most or at - first == _MOST_BLOCKS):
+        if at > first and (held + size // 2 > most or at - first == count):
             yield range(first, at)
             first, held = at, 0
         held += size

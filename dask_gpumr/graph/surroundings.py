@@ -38,7 +38,7 @@ def _current(getter: str) -> Any:
 def computing_client() -> Any:
     """The Client, unless a setting prefers another scheduler."""
     current = client()
-    return current if current and get_scheduler() == current.get else None
+    return current if current and (current.asynchronous or get_scheduler() == current.get) else None
 
 
 def is_lost(persisted: Any) -> bool:

@@ -9,6 +9,8 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
+from dask.bag.core import reify
+
 from dask_gpumr.columns.pairs import Pairs, piece_bytes
 from dask_gpumr.engines import driver
 from dask_gpumr.engines.cpu.device import CpuDevice
@@ -71,7 +73,7 @@ def map_source(job: Job, source: Source) -> Partial | tuple[Pairs, Notice]:
 
 def hoard(token: str, source: Source) -> Hoard:
     if isinstance(source, ItemSource) and not isinstance(source.items, list | Pairs):
-        source = replace(source, items=list(source.items))
+        source = replace(source, items=reify(list(source.items)))  # Items may be generators.
     if isinstance(source, ArraySource):
         source = replace(source, gives_copies=True)
     held = Hoard(token, [source])

@@ -255,8 +255,8 @@ class Shares:
         low, high = index * self._share, min((index + 1) * self._share, self._bounds[-1])
         spans = []
         for at in range(bisect_right(self._bounds, low) - 1, bisect_left(self._bounds, high)):
-            file, start, end = self.files[at], self._bounds[at], self._bounds[at + 1]
-            stop = min(end, high) - start if file.is_seekable else None
+            file, start = self.files[at], self._bounds[at]
+            stop = min(weight(file), high - start) if file.is_seekable else None
             spans.append(Span(file, max(0, low - start), stop))
         return TextSource(spans)
 
