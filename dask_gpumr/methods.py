@@ -39,12 +39,13 @@ class _Watcher:
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
         specs = (each.find_spec(name, path, target) for each in later if hasattr(each, "find_spec"))
         spec: Any = next(filter(None, specs))
-        run = spec.loader.exec_module
+        loader, run = spec.loader, spec.loader.exec_module
 
         def run_and_tell(module: ModuleType) -> None:
             run(module)
             if module.__name__ == name:  # A loader may serve many modules.
+                vars(loader).pop("exec_module", None)
                 self._on_import(module)
 
-        spec.loader.exec_module = run_and_tell
+        loader.exec_module = run_and_tell
         return spec

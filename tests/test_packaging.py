@@ -43,7 +43,7 @@ dask.cli.cli(["gpumr", "run", "--help"], "dask")
 def test_arrays_have_the_method_whichever_is_imported_first(first):
     code = (
         f"import sys, {first}; assert ('dask.array' in sys.modules) == {first == 'dask.array'}\n"
-        "import dask_gpumr, dask.array.core\n"
+        "import dask_gpumr, dask.array.core, pickle; pickle.dumps(dask.array.__spec__)\n"
         "assert dask.array.Array.map_reduce_gpu is dask_gpumr.map_reduce"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

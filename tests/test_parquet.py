@@ -10,6 +10,7 @@ import pytest
 from dask.dataframe.io.parquet.arrow import ArrowDatasetEngine
 
 import dask_gpumr as mr
+from dask_gpumr.graph.parquet import parquet_sources
 from tests.reference import check
 from tests.test_dataframes import known, rows, sales, takings
 
@@ -76,6 +77,37 @@ def test_only_the_used_columns_are_read_and_only_at_compute(engine, tmp_path, mo
     stats = check(dd.read_parquet(tmp_path), rows(frame), known, strict=True)
     assert stats["replayed"] == (len(frame) if engine == "python" else 1)
     assert asked == [["shop", "price"]] * 3
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_strings_without_a_dictionary(tmp_path, encoding):
+    table = pa.table({"short": [str(number) for number in range(500)]})
+    pq.write_table(table, tmp_path / "0.parquet", use_dictionary=False, column_encoding=encoding)
+    check(dd.read_parquet(tmp_path), rows(table.to_pandas()), described, None, engine="python")
+
+
+@pytest.mark.parametrize("last", ["z", None])
+def test_rows_are_replayed_where_dictionaries_outgrow_their_codes(compiled_engine, tmp_path, last):
+    def piece(number):
+        shops = pd.Categorical([*(f"{number}-{at}" for at in range(99)), last])
+        prices = pd.array([None, *range(99)], "Int64")
+        return pa.Table.from_pandas(pd.DataFrame({"shop": shops, "price": prices}))
+
+    table = pa.concat_tables(map(piece, range(2)))
+    with pq.ParquetWriter(tmp_path / "0.parquet", table.schema) as writer:
+        for batch in table.to_batches():
+            writer.write_batch(batch)
+    held = dask.delayed(table.to_pandas(types_mapper=pd.ArrowDtype))
+    for frame in dd.read_parquet(tmp_path), dd.from_delayed([held]):
+        found = mr.map_reduce(frame, lambda row: (0, (row.shop, row.price)), None).compute()
+        for (_, pair), row in zip(found, stored_rows(frame), strict=True):
+            assert [*map(str, pair)] == [*map(str, row)]
+
+
+def test_a_categorical_has_its_type_before_it_is_read(tmp_path):
+    pd.DataFrame({"shop": pd.Categorical(["a"])}).to_parquet(tmp_path / "0.parquet")
+    (source,), _ = parquet_sources(dd.read_parquet(tmp_path), None)
+    assert source.usual_type() == next(source.chunks(1000)).record_type
 
 
 def test_dask_reads_a_file_whose_types_differ(tmp_path, by_dask):

@@ -202,6 +202,12 @@ def test_utf16_is_compiled_and_its_faults_are_named(compiled_engine, write):
             records(mr.read_text(path, encoding="utf-16"))
 
 
+def test_utf16_made_from_a_file_with_a_mark(engine, write):
+    (path,) = write("\ufeffa\n".encode("utf-16"))
+    assert records(mr.read_text(path, encoding="utf-16")) == ["a\n"]
+    assert records(db.read_text(path, encoding="utf-16")) == ["\ufeffa\n"]
+
+
 def test_a_byte_that_a_code_page_lacks(engine, write):
     (path,) = write(b"caf\xe9\nb\x81\n")
     with pytest.raises(UnicodeDecodeError, match="line 2: byte 6 is not CP1252"):

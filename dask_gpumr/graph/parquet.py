@@ -12,9 +12,8 @@ import pyarrow.parquet as pq
 from dask.dataframe.io.parquet.arrow import ArrowDatasetEngine
 from fsspec.implementations.local import LocalFileSystem
 
-from dask_gpumr.compiler.types import Type
 from dask_gpumr.sources import parquet
-from dask_gpumr.sources.frames import Projection, field_names
+from dask_gpumr.sources.frames import Projection, field_names, frame_source
 from dask_gpumr.sources.parquet import Dataset, ParquetSource
 
 #: The options of Dask's reader that its choice of dtypes accounts for.
@@ -25,7 +24,7 @@ _PLAIN_STRING_BYTES = 4  # At least, for its length. A column with fewer in a ro
 
 
 def parquet_sources(
-    frame: Any, projection: Projection | None, record: Type | str | None
+    frame: Any, projection: Projection | None
 ) -> tuple[list[ParquetSource], list[int]] | None:
     """With about how many bytes each will hold."""
     read = frame.expr
@@ -47,6 +46,7 @@ def parquet_sources(
     texts = (name for name, dtype in dtypes.items() if isinstance(dtype, pd.StringDtype))
     coded = [name for name in texts if row_bytes[name] < _PLAIN_STRING_BYTES]
     projection = projection or Projection(field_names(frame), tuple(range(len(dtypes))))
+    record = frame_source(frame._meta, 0, projection).record_type
     dataset = Dataset(dtypes, stored, coded, projection, record)
     sources = [
         ParquetSource(dataset, at, path, groups, partial(_by_dask, reader, part, [*dtypes]))

@@ -49,7 +49,7 @@ class Partitions:
         self.sources: Sequence[Any]
         self.sizes: Sequence[int] = ()  # About the bytes of each, if they can be told.
         self.collections: list[Any] = []  # That the sources refer to.
-        if mapper and (stored := parquet_sources(frame, projection, self.record_type)):
+        if mapper and (stored := parquet_sources(frame, projection)):
             self.sources, self.sizes = stored
             return
         is_held = not self._reads_all and all(map(_is_in_memory, frame.expr.walk()))

@@ -53,7 +53,7 @@ def _with_byte_order(file: TextFile) -> TextFile:
     head = b""
     if file.is_local and not file.compression and file.size and file.size % 2 == 0:
         with suppress(OSError):
-            head = bytes(file.read(0, 2))
+            head = bytes(file.read(0, min(4, file.size)))
     return replace(file, format=file.format.starting_with(head))
 
 

@@ -21,7 +21,7 @@ import pyarrow.parquet as pq
 from dask_gpumr.compiler.types import Type
 from dask_gpumr.sources.base import Chunk, Source
 from dask_gpumr.sources.frames import FrameSource, Projection, frame_source
-from dask_gpumr.sources.series import Values, is_coded_text
+from dask_gpumr.sources.series import Values, is_coded_text, with_wide_codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Dataset:
     stored: list[Any]  # Their `stored_types` in the file from which Dask took those.
     coded: list[str]  # The strings that are likely to have a dictionary.
     projection: Projection
-    record_type: Type | str | None
+    record_type: Type | str
 
 
 def stored_types(schema: pa.Schema, names: Iterable[str]) -> list[tuple[pa.DataType | None, Any]]:
@@ -88,7 +88,10 @@ class ParquetSource(Source):
         if stored_types(file.metadata.schema.to_arrow_schema(), dtypes) != dataset.stored:
             return None
         groups = range(file.num_row_groups) if self.row_groups is None else self.row_groups
-        table = file.read_row_groups(groups, [*dtypes], use_threads=False)
+        try:
+            table = file.read_row_groups(groups, [*dtypes], use_threads=False)
+        except OSError:  # Arrow makes no dictionary of strings with a delta encoding.
+            return None
         values = (_as_values(table[name], dtype) for name, dtype in dtypes.items())
         columns = dict(zip(projection.places, values, strict=True))
         return FrameSource(projection.names, columns, len(table), self.partition)
@@ -107,6 +110,7 @@ def is_readable(dtype: Any, stored: pa.DataType | None) -> bool:
 
 def _as_values(column: pa.ChunkedArray, dtype: Any) -> Values:
     if is_coded_text(column.type):
+        column = with_wide_codes(column)
         if not column.null_count or getattr(dtype, "na_value", None) is pd.NA:
             return pd.arrays.ArrowExtensionArray(column)
         if isinstance(dtype, pd.CategoricalDtype):

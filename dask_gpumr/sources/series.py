@@ -33,12 +33,20 @@ _SAMPLE = 256
 
 
 def values_of(column: pd.Series | pd.Index) -> Values:
+    if _is_coded(column.dtype):
+        return pd.arrays.ArrowExtensionArray(with_wide_codes(column.array.__arrow_array__()))
     is_numpy = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
     return column.values if is_numpy else column.array
 
 
 def is_coded_text(arrow: pa.DataType) -> bool:
     return pa.types.is_dictionary(arrow) and _STRINGS.get(arrow.value_type) == STR
+
+
+def with_wide_codes(coded: pa.ChunkedArray) -> pa.ChunkedArray:
+    """To select rows, Arrow joins the pieces' dictionaries, and keeps the type of their codes."""
+    wide = pa.dictionary(pa.int32(), coded.type.value_type)
+    return coded.cast(wide) if coded.num_chunks > 1 else coded
 
 
 def _is_coded(dtype: Any) -> bool:

@@ -55,11 +55,14 @@ class TextFormat:
         return is_plain and self._codec.startswith("utf-16") and self.errors in _SUBSTITUTES
 
     def starting_with(self, head: bytes) -> TextFormat:
-        """If it `may_be_wide`: for a file of whole code units with this first one, or else b""."""
+        """If it `may_be_wide`: for a file of whole code units with these first two, or else b"".
+
+        A second mark is left to the decoder, after which one more may be dropped.
+        """
         for order, codec in _UTF16.items():
-            if head and (
-                self._codec == codec or (self._codec, head) == ("utf-16", _MARK.encode(codec))
-            ):
+            mark = _MARK.encode(codec)
+            is_marked = self._codec == "utf-16" and head[:2] == mark != head[2:]
+            if head and (is_marked or self._codec == codec):
                 return replace(self, byte_order=order)
         return replace(self, byte_order=None)
 
