@@ -4,7 +4,8 @@
 
 One axis varies at a time, from a sum of prices by shop over text. The method and the cluster are
 timed up to an Arrow table, in processes that have run the job. The command is timed as a whole new
-process, with a full compile cache, up to a Parquet file. Past 1 GB, the files are listed again.
+process, with a full compile cache, up to a Parquet file, or JSON lines for sets. Past 1 GB, the
+files are listed again.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ import dask
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.json
 import pyarrow.parquet
 from dask.utils import parse_bytes
 from distributed import Client, LocalCluster
@@ -34,6 +36,7 @@ from benchmarks.width_inputs import Input, Sales
 from benchmarks.width_jobs import CASES, Case
 
 _FEW = 10**4  # Rows, which are compared one by one.
+_READERS = {".parquet": pa.parquet.read_table, ".jsonl": pa.json.read_json}
 
 
 def by_method(case: Case, source: Input) -> pa.Table:
@@ -49,7 +52,8 @@ def by_cluster(case: Case, source: Input, client: Client) -> pa.Table:
 
 
 def by_command(name: str, source: Input, folder: Path, engine: str) -> Path:
-    job, output = folder / "job.py", folder / "result.parquet"
+    job = folder / "job.py"
+    output = folder / ("result.jsonl" if CASES[name].reducer == "set" else "result.parquet")
     job.write_text(
         "from benchmarks.width_jobs import CASES\n"
         f"mapper, reducer = CASES[{name!r}].mapper, CASES[{name!r}].reducer\n"
@@ -91,9 +95,9 @@ def measure(
     }
     for way in options.through:
         row[way] = ""
-        if way != "command" or (source.arguments and case.reducer != "set"):
+        if way != "command" or source.arguments:
             seconds, found = timed(runs[way], options.repeats, warm_up=way != "command")
-            found = pa.parquet.read_table(found) if way == "command" else found
+            found = _READERS[found.suffix](found) if way == "command" else found
             check(database, case, found, expected)
             row[way] = f"{seconds * 1e3:.0f} ({peer / seconds:.2g}x)"
     return row
