@@ -236,3 +236,22 @@ bag.map_reduce_gpu(endless, engine="python").compute(num_workers=2)
     assert not output
     assert errors.count("Traceback") == 1
     assert errors.endswith("KeyboardInterrupt\n")
+
+
+def test_exit_waits_until_a_killed_pool_has_freed_its_semaphores():
+    script = """
+import atexit, threading, time
+import loky.backend.queues as queues, loky.backend.synchronize as synchronize
+from dask_gpumr.graph.processes import Pool
+feed, unlink = queues.Queue._feed, synchronize.sem_unlink
+queues.Queue._feed = staticmethod(lambda *args: (feed(*args), time.sleep(0.1)))
+def unlink_slowly(name):
+    unlink(name)
+    time.sleep(0.3 if threading.current_thread().daemon else 0)
+synchronize.sem_unlink = unlink_slowly
+atexit.register(time.sleep, 0.2)
+pool = Pool(1)
+pool.started.result()
+pool.kill()
+"""
+    assert not subprocess.run([sys.executable, "-c", script], capture_output=True).stderr

@@ -29,6 +29,7 @@ from dask_gpumr.sources.files import TextFile
 
 _THREAD_COUNTS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 _IDLE_SECONDS = 60
+_FEEDER_SECONDS = 2  # It never ends if it was writing to a helper that is now dead.
 _idle: list[Pool] = []
 _idle_lock = threading.Lock()
 
@@ -85,10 +86,17 @@ class Pool:
         with _idle_lock:
             if self in _idle:
                 _idle.remove(self)
-                self._executor.shutdown(wait=False)
+                self._end(kill=False)
 
     def kill(self) -> None:
-        self._executor.shutdown(wait=False, kill_workers=True)
+        self._end(kill=True)
+
+    def _end(self, kill: bool) -> None:
+        """A daemon thread of loky's frees the semaphores. If Python exits meanwhile, loky warns."""
+        feeder = getattr(self._executor._call_queue, "_thread", None)
+        self._executor.shutdown(wait=False, kill_workers=kill)
+        if feeder:
+            threading.Thread(target=feeder.join, args=[_FEEDER_SECONDS], daemon=False).start()
 
     def call(self, pickled: bytes) -> Any:
         """What a pickled function of no arguments returns, or raises."""
