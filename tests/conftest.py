@@ -1,5 +1,6 @@
 import functools
 import signal
+import sys
 
 import dask
 import hypothesis
@@ -144,8 +145,9 @@ def tiny_steps(monkeypatch):
 
 @pytest.fixture
 def task_per_block(monkeypatch):
-    """Small blocks of a Dask array would otherwise share one map task, and need no merge."""
+    """Small blocks and partitions would otherwise share map tasks, and need fewer merges."""
     monkeypatch.setattr(sizing, "_MOST_BLOCKS", 1)
+    monkeypatch.setattr(sizing, "_FEW_TASKS", sys.maxsize)
 
 
 @pytest.fixture

@@ -89,7 +89,7 @@ def test_a_record_with_output_beyond_the_limit_goes_to_the_host(limited):
     assert stats["replayed"] == 1
 
 
-def test_one_key_with_a_few_long_values(limited):
+def test_one_key_with_a_few_long_values(limited, task_per_block):
     records = [(n, "") for n in range(30_000)] + [(-1, f"{n:2}" * 15_000) for n in range(50)]
     check(db.from_sequence(records, npartitions=600), records, same, "list")
 

@@ -22,7 +22,9 @@ from dask_gpumr.engines.job import Job
 from dask_gpumr.errors import NotCompilable
 from dask_gpumr.graph.chains import Chain, Unfused, reads_text
 from dask_gpumr.graph.hoards import CachedRecords, CachedText, cache_of, cached_sources
-from dask_gpumr.graph.sizing import map_share, may_use_gpu, neighbours
+from dask_gpumr.graph.layers import divided
+from dask_gpumr.graph.sequences import are_inert, lists_of
+from dask_gpumr.graph.sizing import list_tasks, map_share, may_use_gpu, neighbours
 from dask_gpumr.graph.surroundings import Capacity, is_lost
 from dask_gpumr.sources import arrays, items, text
 from dask_gpumr.sources.arrays import ArraySource
@@ -70,6 +72,9 @@ def as_input(
 
 def joined(source: Input, job: Job, capacity: Capacity, split_out: int | None) -> Input:
     """Small neighbours share a task, unless they might have to come from different workers."""
+    if isinstance(source.sources[0], ItemSource):
+        tasks = list_tasks(job, capacity, source.record_type, len(source.sources), split_out or 1)
+        return replace(source, sources=[*map(items.end_to_end, divided(source.sources, tasks))])
     if not source.sizes or (source.collections and capacity.workers > 1):
         return source
     groups = neighbours(job, capacity, source.record_type, source.sizes, split_out or 1)
@@ -165,13 +170,14 @@ def _cached(cached: CachedRecords, job: Job, capacity: Capacity) -> Input:
 
 
 def _bag(bag: Bag) -> Input:
-    keys = bag.__dask_keys__()
-    first = bag.dask[bag.name, 0] if bag.name.startswith("from_sequence") else None
-    known = items.record_type(first) if isinstance(first, list) and first else None
+    keys, lists, what = bag.__dask_keys__(), lists_of(bag), "the items of a Bag"
+    known = items.record_type(lists[0]) if lists and lists[0] else None
+    size = sum(map(len, lists)) * _ITEM_BYTES if lists else len(keys) * _PARTITION_BYTES
+    if lists and all(map(are_inert, lists)):
+        sources = [ItemSource(each, index) for index, each in enumerate(lists)]
+        return Input(sources, known, what, size)
     tasks = [(ItemSource, key, index) for index, key in enumerate(keys)]
-    each = len(first) * _ITEM_BYTES if isinstance(first, list) else _PARTITION_BYTES
-    size = getattr(bag, "_assumed_bytes", len(keys) * each)
-    return Input(tasks, known, "the items of a Bag", size, [bag])
+    return Input(tasks, known, what, getattr(bag, "_assumed_bytes", size), [bag])
 
 
 def _frame(frame: Any, mapper: Captured | None) -> Input:

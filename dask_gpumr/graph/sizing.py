@@ -15,6 +15,8 @@ _SMALLEST_PYTHON_SHARE = 1 << 16
 _USUAL_SHARE = 255 << 20  # With its last line, it is still one of a GPU's chunks.
 _SMALL_LIMIT = 1 << 32
 _MOST_BLOCKS = 64  # For a task. More would save little, and their sizes may be guesses.
+_FEW_TASKS = 16  # Fewer would save only milliseconds.
+_PYTHON_ROUNDS = 16  # One item may take long in CPython, and short tasks end together.
 _MOST_MAPS, _MOST_PARTITIONS = 4096, 1024  # With more, Dask's scheduler would be the limit.
 
 
@@ -83,6 +85,14 @@ def neighbours(
             first, held = at, 0
         held += size
     yield range(first, len(sizes))
+
+
+def list_tasks(
+    job: Job, capacity: Capacity, record: Type | str | None, lists: int, least: int
+) -> int:
+    """For the ``lists`` of ``from_sequence``, which by default makes 10,000 of a million items."""
+    rounds = _PYTHON_ROUNDS if _is_python(job, record) else 1
+    return min(lists, max(_FEW_TASKS, rounds * capacity.threads, least)) if job.reducer else lists
 
 
 def partitions(capacity: Capacity, size: int, maps: int) -> int:

@@ -50,6 +50,8 @@ def _describe(item: Any) -> str:
 class ItemSource(Source):
     items: Iterable[Any]
     partition: int
+    #: The length of a partition, where the items go on into the next ones.
+    length: int = sys.maxsize
 
     def __sizeof__(self) -> int:
         return size_of(self.items)
@@ -80,8 +82,18 @@ class ItemSource(Source):
         start = 0
         for piece in self.items.pieces if isinstance(self.items, Pairs) else [self.items]:
             for batch in _batches(piece, size):
-                yield Items(batch, self.partition, start)
+                yield Items(batch, self.partition, start, self.length)
                 start += len(batch)
+
+
+def end_to_end(sources: Sequence[ItemSource]) -> ItemSource:
+    """Consecutive partitions as one source. All but the last must be lists of one length."""
+    first = sources[0]
+    if len(sources) == 1:
+        return first
+    assert isinstance(first.items, list)
+    items = [*chain.from_iterable(source.items for source in sources)]
+    return ItemSource(items, first.partition, len(first.items))
 
 
 def _piece(items: list[Any]) -> Any:
@@ -113,9 +125,11 @@ def _lists(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
 class Items(CountedChunk):
     reader = "ColumnReader"
 
-    def __init__(self, items: list[Any] | pa.Array, partition: int, start: int) -> None:
+    def __init__(
+        self, items: list[Any] | pa.Array, partition: int, start: int, length: int = sys.maxsize
+    ) -> None:
         self._items = items
-        self._partition = partition
+        self._partition, self._length = partition, length
         self._start = start
         self.count = len(items)
         self.record_type = record_type(items)
@@ -128,7 +142,8 @@ class Items(CountedChunk):
     def divided(self, size: int) -> Iterator[Items]:
         step = max(1, size * self.count // self.nbytes)
         for at in range(0, self.count, step):
-            yield Items(self._items[at : at + step], self._partition, self._start + at)
+            some = self._items[at : at + step]
+            yield Items(some, self._partition, self._start + at, self._length)
 
     def columns(self) -> dict[Hashable, Callable[[], list[Column]]]:
         return {self.record_type: self._packed}
@@ -150,4 +165,5 @@ class Items(CountedChunk):
         return zip(selection, to_objects(items.take(selection)), strict=True)
 
     def place(self, mark: int) -> str:
-        return f"item {self._start + mark} of partition {self._partition}"
+        further, item = divmod(self._start + mark, self._length)
+        return f"item {item} of partition {self._partition + further}"

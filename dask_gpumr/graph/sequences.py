@@ -1,0 +1,38 @@
+"""The lists of ``dask.bag.from_sequence``, taken out of its graph.
+
+At each compute Dask searches every item for tasks and keys, which takes ten times as long as a job.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import date, datetime, timedelta
+from itertools import chain
+from typing import Any
+
+from dask.bag import Bag
+
+# Dask leaves these as they are. It would copy a list, and replace a Future by its result.
+_INERT = {type(None), bool, int, float, str, bytes, date, datetime, timedelta, dict}
+
+
+def lists_of(bag: Bag) -> list[list[Any]]:
+    """Its partitions if it came straight from ``from_sequence``, and otherwise none."""
+    if not bag.name.startswith("from_sequence"):
+        return []
+    parts = [bag.dask[bag.name, at] for at in range(bag.npartitions)]
+    return parts if all(type(part) is list for part in parts) else []
+
+
+def are_inert(items: Sequence[Any]) -> bool:
+    """Whether Dask would hand them over unchanged.
+
+    >>> are_inert([1, ("a", (2.5, None))]), are_inert([(abs, -1)]), are_inert([1, [2]])
+    (True, False, False)
+    """
+    kinds = set(map(type, items))
+    others = kinds - _INERT
+    if not others or not all(issubclass(kind, tuple) for kind in others):
+        return not others
+    rows = items if kinds == others else [item for item in items if isinstance(item, tuple)]
+    return are_inert([*chain.from_iterable(rows)])
