@@ -11,12 +11,11 @@ from __future__ import annotations
 import argparse
 import tempfile
 import time
-from collections import Counter
 from typing import Any
 from unittest import mock
 
 from dask.core import get_dependencies
-from dask.utils import key_split, parse_bytes
+from dask.utils import parse_bytes
 from distributed import Client
 
 import dask_gpumr as mr
@@ -43,7 +42,7 @@ def measure(client: Client, path: str, split_out: int | None, gpus: int) -> dict
     before = client.run_on_scheduler(time.thread_time)
     seconds, _ = timed(lambda: client.get(graph, result.__dask_keys__()), 1, warm_up=False)
     return {
-        "Map tasks": f"{Counter(map(key_split, graph))['map']:,}",
+        "Map tasks": f"{sum(name.startswith('map-') for name, _ in graph):,}",
         "Partitions": f"{result.npartitions:,}",
         "All tasks": f"{len(graph):,}",
         "Planning, s": f"{planning:.2f}",
