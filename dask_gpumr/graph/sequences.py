@@ -1,19 +1,21 @@
 """The lists of ``dask.bag.from_sequence``, taken out of its graph.
 
-At each compute Dask searches every item for tasks and keys, which takes ten times as long as a job.
+At each compute Dask searches every item for tasks and keys, which takes longer than the job itself.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from datetime import datetime
 from itertools import chain
 from typing import Any
 
 from dask.bag import Bag
 
+from dask_gpumr.columns.arrow import BY_CLASS
+
 # Dask leaves these as they are. It would copy a list, and replace a Future by its result.
-_INERT = {type(None), bool, int, float, str, bytes, date, datetime, timedelta, dict}
+_INERT = {*BY_CLASS, datetime, dict}
 
 
 def lists_of(bag: Bag) -> list[list[Any]]:
