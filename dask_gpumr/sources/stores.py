@@ -8,6 +8,7 @@ import os
 import stat
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, repeat
@@ -29,6 +30,7 @@ _VERSION_FIELDS = frozenset(
     {"size", "etag", "generation", "sha", "hex", "created", "mtime", "modify"}
     | {"last-modified", "last_modified", "lastmodified", "modificationtime"}
 )
+_WEAK_FIELDS = frozenset({"size", "created"})  # A file that is overwritten in place may keep both.
 
 _Result = TypeVar("_Result")
 _State = tuple[int | None, object]  # A file's size and version.
@@ -168,7 +170,11 @@ def _remote_state(fs: Any, path: str) -> _State:
     if info.get("type") != "file" or info.get("size") is None:
         return None, info.get("ETag")  # What is made for each request is dated anew each time.
     fields = sorted(name for name in info if name.lower() in _VERSION_FIELDS)
-    return info["size"], tuple(str(info[name]) for name in fields)
+    marks = [info[name] for name in fields]
+    if _WEAK_FIELDS.issuperset(map(str.lower, fields)):
+        with suppress(NotImplementedError, OSError):
+            marks.append(fs.modified(path))
+    return info["size"], tuple(map(str, marks))
 
 
 def _has_ranges(fs: Any, path: str, size: int | None) -> bool:
