@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -145,7 +144,6 @@ def stored_type(dtype: DType, shape: tuple[int, ...], alignment: int = 16) -> St
     return Element(dtype) if dtype in _CPP_NAMES else None
 
 
-@functools.cache
 def numpy_type(dtype: DType, shape: tuple[int, ...]) -> Type:
     """The type of one record of an array whose shape is ``(records, *shape)``.
 

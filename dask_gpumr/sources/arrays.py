@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -31,8 +31,14 @@ def record_type(arrays: Sequence[Any], is_tuple: bool) -> Type | str:
     for array in arrays:
         if not is_plain_array(array):
             return f"the input is a {type(array).__name__}; give it as a NumPy or CuPy array"
+    return _record_type(is_tuple, *[(array.dtype, array.shape[1:]) for array in arrays])
+
+
+@lru_cache(256)
+def _record_type(is_tuple: bool, *rows: tuple[np.dtype[Any], tuple[int, ...]]) -> Type | str:
+    """Every chunk asks, and a type that is the same object is quicker to look up."""
     try:
-        types = [numpy_type(_native(array.dtype), array.shape[1:]) for array in arrays]
+        types = [numpy_type(_native(dtype), shape) for dtype, shape in rows]
     except NotCompilable as problem:
         return str(problem)
     return TupleOf(tuple(types)) if is_tuple else types[0]
@@ -94,7 +100,7 @@ class Rows(CountedChunk):
     def divided(self, size: int) -> Iterator[Rows]:
         step, stop = aligned_step(size, self._row_bytes), self._start + self.count
         for start in range(self._start, stop, step):
-            yield Rows(self._source, start, min(start + step, stop))
+            yield self if step >= self.count else Rows(self._source, start, min(start + step, stop))
 
     def columns(self) -> dict[Hashable, Callable[[], list[Column]]]:
         return {at: partial(_contiguous, array) for at, array in enumerate(self._arrays)}

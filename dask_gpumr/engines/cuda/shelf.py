@@ -37,7 +37,7 @@ class Shelf:
 
     @property
     def nbytes(self) -> int:
-        return sum(item.nbytes for item in self._live())
+        return sum(item.nbytes for item in self._live()) if self._counted else 0
 
     def _live(self) -> list[_Item]:
         """Without the lock, and quicker than a WeakSet, since every step asks."""
