@@ -238,6 +238,22 @@ bag.map_reduce_gpu(endless, engine="python").compute(num_workers=2)
     assert errors.endswith("KeyboardInterrupt\n")
 
 
+def test_ctrl_c_passes_by_helpers_that_are_still_starting():
+    script = """
+import os, signal, time
+from dask_gpumr.graph.processes import Pool
+signal.signal(signal.SIGINT, lambda *_: None)
+pool = Pool(2)
+while not pool.started.done():
+    os.killpg(0, signal.SIGINT)
+    time.sleep(0.01)
+print(pool.started.exception(), signal.pthread_sigmask(signal.SIG_BLOCK, []))
+"""
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, process_group=0, capture_output=True, text=True, timeout=60)
+    assert (done.stdout, done.stderr) == ("None set()\n", "")
+
+
 def test_exit_waits_until_a_killed_pool_has_freed_its_semaphores():
     script = """
 import atexit, threading, time

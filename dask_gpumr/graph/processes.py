@@ -14,9 +14,10 @@ import pickle
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from multiprocessing import resource_tracker
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -53,7 +54,8 @@ class Pool:
             **{name: os.environ.get(name, "1") for name in _THREAD_COUNTS},
         }
         self._executor = loky.ProcessPoolExecutor(size, initializer=_initialise, env=environment)
-        self.started = self._executor.submit(bool)
+        with _interrupts_blocked():
+            self.started = self._executor.submit(bool)
         self._expiry: threading.Timer | None = None
 
     @staticmethod
@@ -117,8 +119,20 @@ def _modules() -> dict[str, Any]:
     return {name: getattr(module, "__spec__", None) for name, module in sys.modules.copy().items()}
 
 
+@contextmanager
+def _interrupts_blocked() -> Iterator[None]:
+    """Processes that this thread starts inherit that, which covers them until `_initialise`."""
+    resource_tracker.ensure_running()  # In Python 3.11, starting it unblocks them.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _initialise() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the user's process to handle.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     gc.freeze()
     gc.set_threshold(100_000)  # Groups are very many containers, which all stay alive.
 
