@@ -1,5 +1,6 @@
 """Jobs on clusters whose workers differ, run short of memory, or die."""
 
+import asyncio
 import gc
 import gzip
 import itertools
@@ -220,3 +221,19 @@ def test_a_gpus_worker_decompresses_on_more_cores_than_it_has_threads(
     with Client(processes=False, protocol="tcp://", **options):
         lengths = mr.read_text(f"{tmp_path}/*.gz").map_reduce_gpu(lambda line: (len(line), 1))
         assert lengths.compute() == [(4, 4)]
+
+
+def test_caches_and_broadcasts_under_an_asynchronous_client(cluster, tmp_path):
+    (tmp_path / "numbers").write_text("".join(f"{n}\n" for n in range(10)))
+
+    async def sums():
+        async with Client(cluster.scheduler_address, asynchronous=True) as client:
+            weights = mr.broadcast(np.array([1, 100]))
+            inputs = np.arange(10), db.range(10, 2), mr.read_text(tmp_path / "numbers")
+            jobs = [
+                mr.cache(each).map_reduce_gpu(lambda n: (0, int(n) * weights[int(n) % 2]))
+                for each in inputs
+            ]
+            return await client.gather(client.compute(jobs))
+
+    assert asyncio.run(sums()) == [[(0, 2520)]] * 3

@@ -62,7 +62,7 @@ class CachedText:
             share = sizing.share(size, capacity.threads if client else 1, _TEXT_SHARE)
             sources = text.divide(files, min(share, capacity.partition_bytes // 2))
             hoards = _as_bag([Hoard(self.name, [source]) for source in sources])
-            self._held = occasion, hoards.persist() if client else hoards
+            self._held = occasion, client.persist(hoards) if client else hoards
         return self._held[1]
 
 
@@ -72,8 +72,9 @@ class CachedRecords:
         self.name, self.meta = f"cache-{uuid.uuid4().hex}", meta
         self.input = replace(source, sources=[], collections=[])
         tasks = [(hoard, self.name, task) for task in source.sources]
-        with surroundings.sending_data():
-            self.hoards = _as_bag(tasks, source.collections).persist()
+        lazy, client = _as_bag(tasks, source.collections), surroundings.computing_client()
+        with surroundings.sending_data():  # A Bag's own method refuses an asynchronous Client.
+            self.hoards: Bag = client.persist(lazy) if client else lazy.persist()
         self._counts = [1] * len(tasks)
         held = [self.hoards.dask[key] for key in self.hoards.__dask_keys__()]
         if isinstance(held[0], Hoard):  # They are in this process, where joining them is free.
