@@ -56,6 +56,17 @@ def test_a_mapper_that_changes_a_list_changes_a_copy():
     assert result.compute() == result.compute() == [("jam", 2), ("tea", 1)]
 
 
+@pytest.mark.parametrize(("least", "item"), [(500, 5), (510, 5), (512, 4)])
+def test_uneven_partitions_under_the_same_name(least, item):
+    def from_sequence(n):
+        return n
+
+    bag = db.range(700, 100).filter(lambda n: n >= least).map(from_sequence)
+    result = bag.persist(scheduler="sync").map_reduce_gpu(lambda n: (0, [1][n == 516]))
+    with pytest.raises(IndexError, match=f"item {item} of partition 73"):
+        result.compute()
+
+
 def test_tasks_among_the_items_run_as_they_do_in_dask():
     bag = db.from_sequence([1, (abs, -2), 3])
     check(bag, bag.compute(scheduler="sync"), lambda n: (0, n))

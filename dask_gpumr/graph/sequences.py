@@ -19,11 +19,17 @@ _INERT = {*BY_CLASS, datetime, dict}
 
 
 def lists_of(bag: Bag) -> list[list[Any]]:
-    """Its partitions if it came straight from ``from_sequence``, and otherwise none."""
+    """Its partitions if they are as ``from_sequence`` makes them, and otherwise none.
+
+    The name alone cannot tell, since a mapped Bag has that of the user's function.
+    """
     if not bag.name.startswith("from_sequence"):
         return []
     parts = [bag.dask[bag.name, at] for at in range(bag.npartitions)]
-    return parts if all(type(part) is list for part in parts) else []
+    if any(type(part) is not list for part in parts):
+        return []
+    *full, last = map(len, parts)
+    return parts if all(length == full[0] >= last > 0 for length in full) else []
 
 
 def are_inert(items: Sequence[Any]) -> bool:
