@@ -21,6 +21,7 @@ from dask_gpumr.api import map_reduce
 from dask_gpumr.cli.failures import Failure
 from dask_gpumr.engines import cache, select
 from dask_gpumr.engines.cpu.toolchain import find_compiler
+from dask_gpumr.engines.cuda.startup import DRIVER_LIBRARY
 from dask_gpumr.engines.cuda.toolchain import OLDEST_CAPABILITY
 
 _LIBRARIES = "dask-gpumr", "dask", "distributed", "numpy", "pyarrow", "fsspec", "cuda-bindings"
@@ -74,7 +75,7 @@ def survey() -> Machine:
 def _driver() -> Driver | None:
     """Asked directly, since CuPy may be what is missing."""
     try:
-        cuda = ctypes.CDLL("libcuda.so.1")
+        cuda = ctypes.CDLL(DRIVER_LIBRARY)
     except OSError:
         return None
 

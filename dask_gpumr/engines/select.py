@@ -19,6 +19,7 @@ from dask_gpumr.engines.cpu.toolchain import find_compiler
 from dask_gpumr.engines.cuda.device import CudaDevice
 from dask_gpumr.engines.cuda.gpu import Gpu
 from dask_gpumr.engines.cuda.shared import SharedGpu
+from dask_gpumr.engines.cuda.startup import driver_starting
 from dask_gpumr.engines.device import Device
 
 ENGINES = ("auto", "cuda", "cpu", "python")
@@ -154,9 +155,10 @@ def release_caches() -> None:
 
 
 def open_gpu(index: int) -> Gpu:
-    from dask_gpumr.engines.cuda.runtime import CupyGpu
+    with driver_starting(index):
+        from dask_gpumr.engines.cuda.runtime import CupyGpu
 
-    return CupyGpu(index)
+        return CupyGpu(index)
 
 
 def has_gpu() -> bool:
