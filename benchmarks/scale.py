@@ -146,8 +146,14 @@ def limit(files: Callable[[str], Text], options: argparse.Namespace) -> Iterator
 def workers(files: Callable[[str], Text], options: argparse.Namespace) -> Iterator[Row]:
     cases = [(files(name), copies) for name in ("words", "stations") for copies in (1, 10)]
     alone = [file.seconds(copies, options.repeats) for file, copies in cases]
-    # For this long, a worker tries to reach one that has died.
-    patience = dask.config.set({"distributed.comm.timeouts.connect": "2s"})
+    patience = dask.config.set(
+        {
+            # For this long, a worker tries to reach one that has died.
+            "distributed.comm.timeouts.connect": "2s",
+            # This long after a death, the cluster closes a worker for good if it is down again.
+            "distributed.deploy.lost-worker-timeout": "1h",
+        }
+    )
     with patience, mr.LocalGPUCluster([0, 0]) as cluster, Client(cluster) as client:
         for (file, copies), seconds in zip(cases, alone, strict=True):
             shared = file.seconds(copies, options.repeats)
