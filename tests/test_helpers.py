@@ -254,6 +254,14 @@ print(pool.started.exception(), signal.pthread_sigmask(signal.SIG_BLOCK, []))
     assert (done.stdout, done.stderr) == ("None set()\n", "")
 
 
+def test_a_feeder_that_starts_late_is_waited_for():
+    feeder = threading.Thread(target=time.sleep, args=[0.05])
+    threading.Timer(0.05, feeder.start).start()
+    processes._wait_for(feeder)
+    assert feeder.ident
+    assert not feeder.is_alive()
+
+
 def test_exit_waits_until_a_killed_pool_has_freed_its_semaphores():
     script = """
 import atexit, threading, time

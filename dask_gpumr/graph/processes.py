@@ -14,6 +14,7 @@ import pickle
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
@@ -98,7 +99,7 @@ class Pool:
         feeder = getattr(self._executor._call_queue, "_thread", None)
         self._executor.shutdown(wait=False, kill_workers=kill)
         if feeder:
-            threading.Thread(target=feeder.join, args=[_FEEDER_SECONDS], daemon=False).start()
+            threading.Thread(target=_wait_for, args=[feeder], daemon=False).start()
 
     def call(self, pickled: bytes) -> Any:
         """What a pickled function of no arguments returns, or raises."""
@@ -108,6 +109,15 @@ class Pool:
         if error is not None:
             raise error.with_traceback(traceback)
         return result
+
+
+def _wait_for(feeder: threading.Thread) -> None:
+    """Another thread may have made it, and be about to start it."""
+    end = time.monotonic() + _FEEDER_SECONDS
+    while (left := end - time.monotonic()) > 0:
+        with suppress(RuntimeError):
+            return feeder.join(left)
+        time.sleep(_FEEDER_SECONDS / 200)
 
 
 def _surroundings(size: int) -> tuple[Any, ...]:
