@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dask_gpumr as mr
+from dask_gpumr.columns import packed
 from dask_gpumr.engines import driver
 from dask_gpumr.engines.cuda.device import CudaDevice
 from dask_gpumr.engines.cuda.feeder import Feeder
@@ -194,6 +195,32 @@ def test_only_the_columns_in_use_are_kept(shared, uploads):
     assert shared.budget.shelf.nbytes == sum(uploads) == 1200 * 8
     cached.map_reduce_gpu(lambda row: (row.n % 3, row.x)).compute()
     assert shared.budget.shelf.nbytes == sum(uploads) == 1200 * 16
+
+
+def categorical(names):
+    return pd.DataFrame({"name": pd.Categorical(random.Random(1).choices(names, k=1200))})
+
+
+@pytest.mark.parametrize("last", ["z", "z" * 40, None])
+def test_large_dictionaries(engine, monkeypatch, last):
+    monkeypatch.setattr(packed, "_LARGE_DICTIONARY", 3)
+    table = categorical(["", "a", "née", "sixteen bytes ok", last])
+    cached, rows = mr.cache(dd.from_pandas(table, 3)), list(table.itertuples(index=False))
+    for _ in range(2):
+        check(cached, rows, lambda row: (str(row.name), 1))
+
+
+@pytest.mark.parametrize(
+    ("count", "length", "size"),
+    [(2, 16, 1200 * 4 + 2 * 24), (3, 16, 1200 * 24), (3, 17, 1200 * 4 + 3 * 25)],
+)
+def test_codes_are_kept_unless_their_strings_are_many_and_short(
+    shared, monkeypatch, count, length, size
+):
+    monkeypatch.setattr(packed, "_LARGE_DICTIONARY", 3)
+    cached = mr.cache(dd.from_pandas(categorical([c * length for c in "abc"[:count]]), 1))
+    cached.map_reduce_gpu(lambda row: (row.name, 1)).compute()
+    assert shared.budget.shelf.nbytes == size + 8
 
 
 def test_the_memory_goes_with_the_bag(shared, tmp_path):

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 from dask_gpumr.columns.arrow import leaves
 
+_LARGE_DICTIONARY = 1 << 18  # Strings. A GPU's cache holds about this many beside a job's output.
+_SHORT_STRING = 16  # Bytes.
+
 
 class Strings(NamedTuple):
     bounds: NDArray[np.int64]  # The first is where ``text`` starts.
@@ -25,6 +28,17 @@ class Strings(NamedTuple):
         bounds = np.frombuffer(offsets, np.int64)[array.offset :][: len(array) + 1]
         return Strings(bounds, np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]])
 
+    def for_rereading(self) -> Strings:
+        """Without codes, if looking them up is slow and the strings take little more room."""
+        count = len(self.bounds) - 1
+        if self.codes is None or count < _LARGE_DICTIONARY:
+            return self
+        if np.diff(self.bounds).max() > _SHORT_STRING:
+            return self
+        buffers = map(pa.py_buffer, (self.bounds - self.bounds[0], self.text))
+        dictionary = pa.Array.from_buffers(pa.large_binary(), count, [None, *buffers])
+        return Strings.of(dictionary.take(self.codes))
+
 
 class Packed(NamedTuple):
     """Most of its arrays are views of Arrow's."""
@@ -35,6 +49,12 @@ class Packed(NamedTuple):
     @staticmethod
     def of(array: pa.Array, fits: NDArray[np.bool_]) -> Packed:
         return Packed(fits, [_field(leaf) for leaf in leaves(array) if leaf.type != pa.null()])
+
+    def for_rereading(self) -> Packed:
+        fields = [
+            each.for_rereading() if isinstance(each, Strings) else each for each in self.fields
+        ]
+        return Packed(self.fits, fields)
 
 
 def _field(leaf: pa.Array) -> NDArray[Any] | Strings:

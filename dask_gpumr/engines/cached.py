@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain, groupby, islice
 from typing import Any
 
+from dask_gpumr.columns.packed import Packed
 from dask_gpumr.engines.device import Array, Device
 from dask_gpumr.engines.job import Job, Program
 from dask_gpumr.engines.records import Records, Text
@@ -175,8 +176,11 @@ class Cached:
         return found
 
     def _loaded(self, whole: Joined, name: Hashable) -> _KeptColumn:
+        def made(part: CountedChunk) -> list[Column]:
+            columns = part.columns()[name]()
+            return [each.for_rereading() if isinstance(each, Packed) else each for each in columns]
+
         with ThreadPoolExecutor() as threads:
-            made = threads.map(lambda part: part.columns()[name](), whole.parts)
-            buffers = laid_out([*chain.from_iterable(made)])
+            buffers = laid_out([*chain.from_iterable(threads.map(made, whole.parts))])
         load = self._device.load
         return _KeptColumn([Buffer(data if data is None else load(data), n) for data, n in buffers])
