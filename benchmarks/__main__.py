@@ -39,7 +39,7 @@ RUNS = [
     (text, "words stations --size 100kB 1MB 10MB 100MB --engine cuda cpu"),
     (events, "events events-shuffled --size 4GB --engine cuda cpu --repeats 3"),
     (access, f"{' '.join(access.WORKLOADS)} --size 4GB --engine cuda cpu --repeats 3"),
-    (corpus, "--size 400MB --peer-repeats 1"),
+    (corpus, "--size 96MB --peer-repeats 1"),
     (pairs, "--plot docs/keys.png"),
     (sort, ""),
     (cached, ""),
