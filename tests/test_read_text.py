@@ -1,5 +1,7 @@
 import gzip
 import io
+import shutil
+import zipfile
 
 import pytest
 from hypothesis import given
@@ -69,6 +71,41 @@ def test_an_error_counts_the_lines_that_were_skipped(engine, tmp_path):
     assert caught.value.__notes__[0].endswith("a.txt, line 3")
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("count", [1, 20_000])
+@pytest.mark.parametrize("suffix", ["", ".gz"])
+def test_skipping_a_title_hides_no_wrong_encoding(engine, tmp_path, encoding, count, suffix):
+    content = ("\ufefftitle\r\n" + "a\r\n" * count).encode(encoding)
+    (path := tmp_path / f"a.txt{suffix}").write_bytes(gzip.compress(content) if suffix else content)
+    with pytest.raises(UnicodeDecodeError, match=r"a\.txt"):
+        mr.read_text(path, skiprows=1).map_reduce_gpu(whole).compute()
+
+
+def write_zip(path, names):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in names:
+            archive.writestr(name, "" if name.endswith("/") else f"{name}\n")
+    return path
+
+
+def test_a_zip_gives_its_one_file(engine, tmp_path):
+    names = ["d/", "d/.DS_Store", "d/a.txt", "__MACOSX/d/._a.txt"]
+    check(mr.read_text(write_zip(tmp_path / "a.zip", names)), ["d/a.txt\n"], whole)
+    check(mr.read_text(write_zip(tmp_path / "b.zip", ["d/"])), [], whole)
+
+
+def test_an_archive_of_several_files_says_how_to_name_them(tmp_path):
+    zipped = write_zip(tmp_path / "a.zip", ["a.txt", "d/", "d/b.txt"])
+    with pytest.raises(OSError, match=r"a\.zip.* holds 2.*zip://"):
+        mr.read_text(zipped).map_reduce_gpu(whole).compute()
+    shutil.unpack_archive(zipped, tmp_path / "files")
+    tarred = shutil.make_archive(tmp_path / "a", "gztar", tmp_path / "files")
+    with pytest.raises(ValueError, match=r"a\.tar\.gz.*tar://"):
+        mr.read_text(tarred)
+    for url in f"zip://**/*.txt::{zipped}", f"tar://**/*.txt::{tarred}":
+        check(mr.read_text(url), ["a.txt\n", "d/b.txt\n"], whole)
+
+
 def test_bad_arguments(tmp_path):
     with pytest.raises(FileNotFoundError, match="no file matches"):
         mr.read_text(tmp_path / "*.txt")
@@ -76,6 +113,9 @@ def test_bad_arguments(tmp_path):
         mr.read_text(__file__, skiprows=-1)
     with pytest.raises(ValueError, match="blocksize"):
         mr.read_text(__file__, 0)
+    (tmp_path / "a.parquet").touch()
+    with pytest.raises(ValueError, match="read_parquet"):
+        mr.read_text(tmp_path / "a.parquet")
 
 
 @pytest.mark.parametrize("given", [str, lambda name: [name]], ids=["alone", "listed"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import uuid
 from collections.abc import Iterator, Mapping
 from itertools import repeat
@@ -14,10 +15,13 @@ from fsspec.core import OpenFile, open_files
 from fsspec.implementations.local import LocalFileSystem
 from fsspec.utils import stringify_path
 
+from dask_gpumr.sources.compression import WHOLE_ZIP
 from dask_gpumr.sources.files import TextFile, inspect, with_paths
 from dask_gpumr.sources.names import is_local, local_paths
 from dask_gpumr.sources.text import Shares, TextSource
 from dask_gpumr.sources.text_format import TextFormat
+
+_TAR = re.compile(r"\.(tar(\.(gz|bz2|xz|zst))?|tgz)$", re.IGNORECASE)
 
 
 def read_text(
@@ -42,9 +46,8 @@ def read_text(
         raise ValueError(f"blocksize must be a positive number of bytes, not {blocksize!r}")
     known = None if compression == "zstd" else compression
     found = _found(urlpath, known, storage_options or {})
-    for file in found:  # Arrow reads zstd, which fsspec knows only if a further package is there.
-        if compression == "zstd" or (compression == "infer" and file.path.endswith(".zst")):
-            file.compression = "zstd"
+    for file in found:
+        file.compression = _compression_of(file, compression)
     format = TextFormat(encoding, errors, linedelimiter, drops_bom=True, skiprows=skiprows)
     name = f"read-text-{uuid.uuid4().hex}"
     files = inspect(found, format)
@@ -60,6 +63,19 @@ def _found(urlpath: Any, compression: str | None, options: dict[str, Any]) -> li
     fs = LocalFileSystem()
     paths = (path for name in names for path in _some(local_paths(name), name))
     return [OpenFile(fs, path, compression=compression) for path in paths]
+
+
+def _compression_of(file: OpenFile, named: str | None) -> str | None:
+    if named == "infer" and _TAR.search(file.path):  # Its headers would pass for text.
+        raise ValueError(
+            f"{file.path} is an archive: name its files, as in 'tar://**/*.txt::a.tar'"
+        )
+    if named == "infer" and file.path.endswith(".parquet"):
+        raise ValueError(f"{file.path} is not text: read it with dask.dataframe.read_parquet")
+    # Arrow reads zstd, which fsspec knows only if a further package is there.
+    if named == "zstd" or (named == "infer" and file.path.endswith(".zst")):
+        return "zstd"
+    return WHOLE_ZIP if file.compression == "zip" else file.compression
 
 
 def _some(matches: list[Any], pattern: Any) -> list[Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bz2
 import io
 import lzma
+import zipfile
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,8 @@ import pyarrow as pa
 from fsspec.compression import compr
 
 _INPUT_BYTES = 1 << 16
+#: A compression. fsspec's "zip" gives the first member, even if it is a folder or others follow.
+WHOLE_ZIP = "zip with one file"
 
 
 def decompressed(file: Any, compression: str | None) -> Any:
@@ -25,7 +28,18 @@ def decompressed(file: Any, compression: str | None) -> Any:
         return _Zstd(file, "zstd")
     if compression == "snappy":
         return _Snappy(file)
+    if compression == WHOLE_ZIP:
+        return _only_file(zipfile.ZipFile(file))
     return compr[compression](file, mode="r")
+
+
+def _only_file(archive: zipfile.ZipFile) -> Any:
+    """Folders do not count, nor does what macOS adds."""
+    names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
+    files = [name for name in names if not name.endswith(("/", ".DS_Store"))]
+    if len(files) > 1:
+        raise ValueError(f"it holds {len(files)}. Name them, as in 'zip://**/*.txt::archive.zip'.")
+    return archive.open(files[0]) if files else io.BytesIO()
 
 
 class _Zstd(pa.CompressedInputStream):  # type: ignore[misc]

@@ -170,6 +170,8 @@ class TextFile(stores.StoredFile):
         left = self.format.skiprows
         for extent in streamed:
             held = extent.held or b""
+            if left and extent.offset == 0 and self.format.is_refuted_by(extent.read(0, 4)):
+                left = 0  # The first line must raise, since the others might pass for UTF-8.
             if left:
                 lines = extent.lines()
                 if len(lines) <= left:

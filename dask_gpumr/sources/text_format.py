@@ -23,6 +23,7 @@ _SUBSTITUTES = {
 }
 _MARK = "\ufeff"
 _UTF16 = {"little": "utf-16-le", "big": "utf-16-be"}
+_WIDE_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE  # UTF-32-LE's too.
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,10 @@ class TextFormat:
             if head and (is_marked or self._codec == codec):
                 return replace(self, byte_order=order)
         return replace(self, byte_order=None)
+
+    def is_refuted_by(self, head: bytes) -> bool:
+        """Whether a file's first bytes show another encoding, and raise if they are decoded."""
+        return (self._codec, self.errors) == ("utf-8", "strict") and head.startswith(_WIDE_MARKS)
 
     @cached_property
     def mark(self) -> bytes:
