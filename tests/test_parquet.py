@@ -104,6 +104,14 @@ def test_rows_are_replayed_where_dictionaries_outgrow_their_codes(compiled_engin
             assert [*map(str, pair)] == [*map(str, row)]
 
 
+def test_dictionaries_that_hold_nulls(engine):
+    names = ["a", None, "a"], ["b", None], ["c"]
+    pieces = [pa.array(some).dictionary_encode(null_encoding="encode") for some in names]
+    held = pd.DataFrame({"name": pd.arrays.ArrowExtensionArray(pa.chunked_array(pieces))})
+    result = mr.map_reduce(dd.from_pandas(held, 1), lambda row: (0, str(row.name)), "list")
+    assert result.compute() == [(0, [str(row.name) for row in held.itertuples()])]
+
+
 def test_a_categorical_has_its_type_before_it_is_read(tmp_path):
     pd.DataFrame({"shop": pd.Categorical(["a"])}).to_parquet(tmp_path / "0.parquet")
     (source,), _ = parquet_sources(dd.read_parquet(tmp_path), None)

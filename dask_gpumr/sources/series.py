@@ -44,9 +44,18 @@ def is_coded_text(arrow: pa.DataType) -> bool:
 
 
 def with_wide_codes(coded: pa.ChunkedArray) -> pa.ChunkedArray:
-    """To select rows, Arrow joins the pieces' dictionaries, and keeps the type of their codes."""
+    """To select rows, Arrow joins the pieces' dictionaries, and keeps the type of their codes.
+
+    It refuses to if a dictionary holds a null, so that moves to the codes.
+    """
+    if coded.num_chunks <= 1:
+        return coded
+    pieces = [
+        piece.dictionary_decode().dictionary_encode() if piece.dictionary.null_count else piece
+        for piece in coded.chunks
+    ]
     wide = pa.dictionary(pa.int32(), coded.type.value_type)
-    return coded.cast(wide) if coded.num_chunks > 1 else coded
+    return pa.chunked_array([piece.cast(wide) for piece in pieces])
 
 
 def _is_coded(dtype: Any) -> bool:
