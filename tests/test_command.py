@@ -115,6 +115,7 @@ def test_files_as_people_save_them():
         ("job.py in.txt --top 0", None, 2, "--top"),
         ("job.py in.txt --encoding hex", None, 2, "not a text encoding"),
         ("job.py in.txt no*.txt", None, 1, "no such file: no*.txt"),
+        ("in.txt job.py", None, 1, "the job comes first"),
         ("job.py .", None, 1, "is a folder"),
         ("job.py in.txt -o out.xls", None, 1, ".parquet"),
         ("job.py in.txt -o no/out.tsv", None, 1, "cannot write no/out.tsv"),

@@ -100,6 +100,8 @@ def run(
     largest values.
     """
     with reported(job):
+        if job.suffix not in ("", ".py") and files[-1].endswith(".py"):
+            raise Failure(f"the job comes first, and {job} is no Python file")
         lines = read_text([path for name in files for path in _paths(name)], **reading)
         if output and output.exists():
             _check_apart(output, job, lines)
