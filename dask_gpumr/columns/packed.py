@@ -29,7 +29,7 @@ class Strings(NamedTuple):
         return Strings(bounds, np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]])
 
     def for_rereading(self) -> Strings:
-        """Without codes, if looking them up is slow and the strings take little more room."""
+        """Without codes, if looking them up is slow. A row grows from 4 bytes to at most 24."""
         count = len(self.bounds) - 1
         if self.codes is None or count < _LARGE_DICTIONARY:
             return self
