@@ -49,7 +49,7 @@ def _build(source: str, cache_dir: Path, *flags: str) -> str:
 @functools.cache
 def _scheduler() -> Any:
     """The function that runs a launch. Modules link to its library as they are loaded."""
-    path = _build((_HERE / "scheduler.cpp").read_text(), cache.directory())
+    path = _build((_HERE / "scheduler.cpp").read_text(), cache.directory(), "-O3")
     launch = ctypes.CDLL(path, ctypes.RTLD_GLOBAL).emulator_launch
     launch.restype = ctypes.c_char_p
     return launch
